@@ -10,7 +10,7 @@
 namespace fgpu::client {
 namespace {
 
-static_assert(FGPU_INTERNAL == static_cast<int>(Status::MAX) && FGPU_LOST == static_cast<int>(Status::lost));
+static_assert(FGPU_BAD_IMAGE == static_cast<int>(Status::MAX) && FGPU_LOST == static_cast<int>(Status::lost));
 static_assert(FGPU_FLOAT64 == static_cast<int>(wire::Dtype::MAX));
 static_assert(FGPU_PARAMETER_VALUE == static_cast<int>(wire::ParameterKind::MAX));
 
@@ -55,8 +55,8 @@ using namespace fgpu::client;
 const char* fgpu_last_error() { return last_error().c_str(); }
 
 const char* fgpu_status_name(fgpu_status status) {
-  return static_cast<unsigned>(status) <= FGPU_INTERNAL ? wire::EnumNameStatus(static_cast<Status>(status))
-                                                        : "unknown";
+  return static_cast<unsigned>(status) <= FGPU_BAD_IMAGE ? wire::EnumNameStatus(static_cast<Status>(status))
+                                                         : "unknown";
 }
 
 const char* fgpu_version() { return FORKGPU_VERSION; }

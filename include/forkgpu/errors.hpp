@@ -36,6 +36,7 @@ using Timeout = ErrorOf<FGPU_TIMEOUT>;
 using NotFound = ErrorOf<FGPU_NOT_FOUND>;
 using PermissionDenied = ErrorOf<FGPU_PERMISSION_DENIED>;
 using OutOfMemory = ErrorOf<FGPU_OUT_OF_MEMORY>;
+using BadImage = ErrorOf<FGPU_BAD_IMAGE>;
 using Lost = ErrorOf<FGPU_LOST, Retryable>;
 using Unavailable = ErrorOf<FGPU_UNAVAILABLE, Retryable>;
 
@@ -60,6 +61,8 @@ inline bool check(fgpu_status status) {
       throw PermissionDenied(fgpu_last_error());
     case FGPU_OUT_OF_MEMORY:
       throw OutOfMemory(fgpu_last_error());
+    case FGPU_BAD_IMAGE:
+      throw BadImage(fgpu_last_error());
     case FGPU_LOST:
       throw Lost(fgpu_last_error());
     case FGPU_UNAVAILABLE:

@@ -29,7 +29,8 @@ typedef enum fgpu_status {
   FGPU_OUT_OF_MEMORY = 8,
   FGPU_LOST = 9,         /* Retryable: work or device data went with an engine. */
   FGPU_UNAVAILABLE = 10, /* Retryable: no broker or engine can take the work now. */
-  FGPU_INTERNAL = 11
+  FGPU_INTERNAL = 11,
+  FGPU_BAD_IMAGE = 12 /* A picture cannot be decoded. */
 } fgpu_status;
 
 /* The message of this thread's last failed call. Valid until its next failed call. */

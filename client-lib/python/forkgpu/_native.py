@@ -26,6 +26,7 @@ _ERRORS: dict[bytes, type[_errors.Error]] = {
     b"permission_denied": _errors.PermissionDenied,
     b"out_of_memory": _errors.OutOfMemory,
     b"bad_image": _errors.BadImage,
+    b"bad_image": _errors.BadImage,
     b"lost": _errors.Lost,
     b"unavailable": _errors.Unavailable,
 }
