@@ -3,6 +3,8 @@
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
 #include "broker/ops/reduce.hpp"
+#include "broker/ops/strided.hpp"
+#include "broker/ops/timestamp.hpp"
 #include "cuda/merged_copy.hpp"
 
 using namespace fgpu::cuda;
@@ -19,6 +21,12 @@ __device__ void apply_to_all(const Arguments& arguments) {
 extern "C" __global__ void convert(const fgpu::ops::ConvertArguments arguments) { apply_to_all(arguments); }
 
 extern "C" __global__ void fill(const fgpu::ops::FillArguments arguments) { apply_to_all(arguments); }
+
+extern "C" __global__ void strided(const fgpu::ops::StridedArguments arguments) { apply_to_all(arguments); }
+
+extern "C" __global__ void timestamp(const fgpu::ops::TimestampArguments arguments) {
+  apply_to_all(arguments);
+}
 
 using fgpu::ops::kReduceBlockThreads;
 

@@ -61,6 +61,15 @@ void Context::describe(unsigned ordinal) {
                     attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
                     attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)};
   info_.max_shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  int version = 0;
+  check(driver().cuDriverGetVersion(&version), "ask the driver's version");
+  info_.driver_version = version;
+  for (int which = 0; which < CU_DEVICE_ATTRIBUTE_MAX; ++which) {
+    int value = 0;
+    const CUresult result =
+        driver().cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(which), device_);
+    info_.attributes.push_back(result == CUDA_SUCCESS ? value : INT32_MIN);
+  }
 }
 
 Stream make_stream(const Context& context) {

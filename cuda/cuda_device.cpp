@@ -20,16 +20,19 @@ struct alignas(64) FenceSlot {
 };
 using FenceSlots = std::array<FenceSlot, kLanes>;
 
+/// In the order of Builtin.
+constexpr std::array kBuiltinNames{"convert", "fill", "reduce", "strided", "timestamp"};
+
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(const wire::StartT& settings)
       : context_(settings.ordinal),
         builtins_(context_, cuda_builtin_kernels(), {}),
-        convert_(builtins_.find_kernel("convert", "convert")),
-        fill_(builtins_.find_kernel("fill", "fill")),
-        reduce_(builtins_.find_kernel("reduce", "reduce")),
         copy_kernels_{builtins_.find_kernel("copy_few", "copy"), builtins_.find_kernel("copy_many", "copy")},
         side_stream_(make_stream(context_)) {
+    for (const char* name : kBuiltinNames) {
+      builtin_kernels_.push_back(builtins_.find_kernel(name, name));
+    }
     // Both allocations last as long as the context.
     void* host = nullptr;
     check(driver().cuMemHostAlloc(&host, sizeof(FenceSlots), CU_MEMHOSTALLOC_DEVICEMAP), "allocate fences");
@@ -86,7 +89,7 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] const Kernel& builtin(Builtin which) const override {
-    return which == Builtin::convert ? convert_ : which == Builtin::fill ? fill_ : reduce_;
+    return builtin_kernels_.at(static_cast<std::size_t>(which));
   }
 
   void load_blas() override {
@@ -138,9 +141,7 @@ class CudaDevice final : public Device {
 
   Context context_;
   CudaModule builtins_;
-  CudaKernel convert_;
-  CudaKernel fill_;
-  CudaKernel reduce_;
+  std::vector<CudaKernel> builtin_kernels_;
   CopyKernels copy_kernels_;
   std::mutex blas_mutex_;
   std::optional<CudaBlas> owned_blas_;

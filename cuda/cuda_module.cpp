@@ -46,6 +46,10 @@ CudaKernel CudaModule::find_kernel(const std::string& symbol, const std::string&
     check(driver().cuFuncGetAttribute(&value, which, kernel.function), action);
     return static_cast<std::uint32_t>(value);
   };
+  for (int which = 0; which <= CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT; ++which) {
+    kernel.attributes.push_back(
+        static_cast<std::int32_t>(attribute(static_cast<CUfunction_attribute>(which))));
+  }
   // More than 48 KiB of shared memory must be asked for beforehand.
   const std::uint32_t dynamic_bytes =
       context_.info().max_shared_bytes - attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

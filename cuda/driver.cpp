@@ -53,6 +53,11 @@ Driver load_driver() {
   if (library == nullptr) {
     fail_to_start(fmt::format("the driver cannot be loaded ({})", ::dlerror()));
   }
+  if (::dlsym(library, "fgpu_is_stand_in") != nullptr) {
+    fail(Status::unavailable,
+         "the broker's libcuda.so.1 is forkgpu's stand-in, which is only for workers; start the broker "
+         "without it");
+  }
   Driver api{};
   // Expanded twice, because cuda.h renames functions to their current versions.
 #define FGPU_QUOTE(name) #name

@@ -16,6 +16,7 @@ namespace fgpu::cuda {
   X(cuDevicePrimaryCtxRelease)   \
   X(cuDevicePrimaryCtxRetain)    \
   X(cuDeviceTotalMem)            \
+  X(cuDriverGetVersion)          \
   X(cuEventCreate)               \
   X(cuEventDestroy)              \
   X(cuEventElapsedTime)          \

@@ -50,7 +50,8 @@ bool is_sound(const wire::Reply& reply, std::size_t /*size_bytes*/) {
   }
   const wire::ModuleReady* ready = reply.body_as_ModuleReady();
   return ready == nullptr || ready->loaded() == nullptr ||
-         is_aligned(ready->loaded()->initial_fingerprints());
+         (is_aligned(ready->loaded()->initial_fingerprints()) &&
+          is_aligned(ready->loaded()->variable_addresses()));
 }
 
 }  // namespace fgpu

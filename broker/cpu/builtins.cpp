@@ -5,6 +5,8 @@
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
 #include "broker/ops/reduce.hpp"
+#include "broker/ops/strided.hpp"
+#include "broker/ops/timestamp.hpp"
 
 namespace fgpu {
 namespace {
@@ -46,6 +48,11 @@ void run_piece(const ops::FillArguments& fill, std::uint64_t first, std::uint64_
   with_constant<1U, 2U, 4U, 8U>(fill.pattern_bytes, [&](auto pattern_bytes) {
     apply_each(ops::FillArguments{fill.to, fill.count, fill.pattern, pattern_bytes}, first, end);
   });
+}
+
+template <typename Arguments>
+void run_piece(const Arguments& arguments, std::uint64_t first, std::uint64_t end) {
+  apply_each(arguments, first, end);
 }
 
 template <typename Arguments>
@@ -93,6 +100,8 @@ class ReduceKernel final : public CpuKernel {
 const CpuKernel& cpu_builtin(Builtin which) {
   static const BuiltinKernel<ops::ConvertArguments> convert;
   static const BuiltinKernel<ops::FillArguments> fill;
+  static const BuiltinKernel<ops::StridedArguments> strided;
+  static const BuiltinKernel<ops::TimestampArguments> timestamp;
   static const ReduceKernel reduce;
   switch (which) {
     case Builtin::reduce:
@@ -101,6 +110,10 @@ const CpuKernel& cpu_builtin(Builtin which) {
       return convert;
     case Builtin::fill:
       return fill;
+    case Builtin::strided:
+      return strided;
+    case Builtin::timestamp:
+      return timestamp;
   }
   fail(Status::internal, "the CPU device has no built-in kernel {}", static_cast<int>(which));
 }

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "protocol/error.hpp"
+#include "protocol/stand_in.hpp"
 
 namespace fgpu {
 namespace {
@@ -30,7 +31,12 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 std::vector<std::string> environment_for(const SpawnOptions& options) {
   std::vector<std::string> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    variables.emplace_back(*variable);
+    // An engine needs the real driver, even if a worker under `forkgpu run` started this broker.
+    constexpr std::string_view kLibraryPath = "LD_LIBRARY_PATH=";
+    const std::string_view text = *variable;
+    variables.push_back(text.starts_with(kLibraryPath)
+                            ? std::string(kLibraryPath) + without_stand_in(text.substr(kLibraryPath.size()))
+                            : std::string(text));
   }
   if (!options.scratch_folder.empty()) {
     for (const char* name : {"TMPDIR=", "FORKGPU_SCRATCH_DIR="}) {

@@ -20,6 +20,17 @@ const wire::Job* Client::peek() {
   return message_;
 }
 
+void Client::hold_freed_buffers(const wire::Job& message) {
+  if (!holdings.uses_raw_addresses || on_device.empty() || message.free_buffers() == nullptr) {
+    return;
+  }
+  for (const std::uint32_t id : *message.free_buffers()) {
+    if (auto freed = holdings.buffers.extract(id)) {
+      on_device.back()->held.push_back(std::move(freed.mapped()));
+    }
+  }
+}
+
 void Client::complete(const Job& job, std::uint32_t spin_us) {
   constexpr std::size_t kMaxMessageBytes = kMaxCompletionBytes - 128;
   builder_.Clear();
@@ -34,7 +45,8 @@ void Client::complete(const Job& job, std::uint32_t spin_us) {
                                of(CopyStep::Route::other), of(CopyStep::Route::download));
     builder_.Finish(wire::CreateCompletion(builder_, job.id, Status::ok, 0, 0, &times));
   } else {
-    builder_.Finish(wire::CreateCompletion(builder_, job.id));
+    builder_.Finish(wire::CreateCompletion(builder_, job.id, Status::ok, 0, 0, nullptr,
+                                           job.placement ? &*job.placement : nullptr, job.available_bytes));
   }
   if (spin_us != advised_spin_us_) {
     advised_spin_us_ = spin_us;

@@ -24,6 +24,10 @@ class Client {
   [[nodiscard]] const wire::Job* peek();
   void pop() { message_ = nullptr; }
 
+  /// A raw launch can reach buffers that it does not name, so those that the message frees outlast the jobs
+  /// before it.
+  void hold_freed_buffers(const wire::Job& message);
+
   /// Call before the device gets the job.
   void note_started(const Job& job) { header_.last_started_job.store(job.id, std::memory_order_release); }
 

@@ -34,6 +34,8 @@ class DeviceAbsent : public std::runtime_error {
 /// Something to launch. Each device derives its own.
 struct Kernel {
   wire::KernelLimits limits;
+  /// As in KernelAttributes.
+  std::vector<std::int32_t> attributes;
 };
 
 /// One loaded copy of an image, with variables of its own. Indices are those of its description.
@@ -49,7 +51,7 @@ class Module {
 };
 
 /// The kernels that operations are lowered to. Each is a file in broker/ops/.
-enum class Builtin : std::uint8_t { convert, fill, reduce };
+enum class Builtin : std::uint8_t { convert, fill, reduce, strided, timestamp };
 
 struct CopyStep {
   /// Upload and download are between registered host memory and memory from allocate().

@@ -71,6 +71,14 @@ DeviceBlock DevicePool::take(std::uint64_t size_bytes, DeviceAccount& owner) {
   return {*this, {*address, capacity_bytes, std::nullopt}, owner, charged_bytes};
 }
 
+std::uint64_t DevicePool::available_bytes(const DeviceAccount& owner) const {
+  const auto left = [](std::uint64_t limit_bytes, std::uint64_t held_bytes) {
+    return limit_bytes == 0 ? UINT64_MAX : limit_bytes - std::min(limit_bytes, held_bytes);
+  };
+  return std::min({device_.free_bytes() + board_.pool_bytes, left(limit_bytes_, board_.device_bytes),
+                   left(owner.limit_bytes, owner.held_bytes)});
+}
+
 void DevicePool::trim(std::uint64_t keep_bytes, TimePoint unused_since) {
   std::vector<Address> surplus;
   {

@@ -73,6 +73,9 @@ class DevicePool {
     return limit_bytes_ != 0 ? limit_bytes_ : device_.info().memory_bytes;
   }
 
+  /// About the most that take() would now give. Takes a driver call.
+  [[nodiscard]] std::uint64_t available_bytes(const DeviceAccount& owner) const;
+
   /// Called by take() when the free blocks, none of which fits, are twice the most that clients ever held,
   /// and given that most. Set it before the first take().
   std::function<void(std::uint64_t peak_bytes)> on_surplus;

@@ -35,6 +35,8 @@ struct Holdings {
 
   std::uint32_t uid = 0;
   bool may_run_kernels = false;
+  /// It has sent a Launch that is `raw`.
+  bool uses_raw_addresses = false;
   /// Before and after each buffer and each job's scratch memory, within its block.
   std::uint64_t guard_bytes = 0;
   /// Before the buffers, which must go first.

@@ -50,6 +50,10 @@ struct Job {
   /// What it reads that an earlier job could have failed to write.
   std::vector<wire::Place> inputs;
 
+  /// For its completion.
+  std::optional<wire::Placement> placement;
+  std::uint64_t available_bytes = 0;
+
   /// The names of the client's kernels in it.
   std::string kernel_names;
   /// Their LoadedImage::paces.

@@ -62,7 +62,10 @@ std::unique_ptr<LoadedImage> ModuleCache::load(const std::string& key, int file,
   image->module = device_.load(result.image, image->description);
   image->paces.resize(image->description.kernels.size(), Pace::untried);
   for (std::size_t index = 0; index < image->description.kernels.size(); ++index) {
-    image->report.kernels.push_back(image->module->kernel(index).limits);
+    const Kernel& kernel = image->module->kernel(index);
+    image->report.kernels.push_back(kernel.limits);
+    image->report.kernel_attributes.emplace_back(std::make_unique<wire::KernelAttributesT>())->values =
+        kernel.attributes;
   }
   for (std::size_t index = 0; index < image->description.variables.size(); ++index) {
     const Address address = image->module->variable(index);
@@ -70,6 +73,7 @@ std::unique_ptr<LoadedImage> ModuleCache::load(const std::string& key, int file,
     if (address != 0) {
       device_.read(value, address);
     }
+    image->report.variable_addresses.push_back(address);
     image->report.initial_fingerprints.push_back(address != 0 ? fingerprint(value) : 0);
     const bool all_zero = std::ranges::all_of(value, [](std::uint8_t byte) { return byte == 0; });
     image->initial_values.push_back(all_zero ? Bytes() : std::move(value));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "broker/ops/lowering.hpp"
+#include "broker/engine/job_memory.hpp"
 #include "protocol/launch_shape.hpp"
 #include "protocol/ops/gemm.hpp"
 #include "protocol/range.hpp"
@@ -11,6 +11,7 @@
 namespace fgpu {
 namespace {
 
+using Access = JobMemory::Access;
 using wire::Place;
 using wire::Space;
 
@@ -29,15 +30,6 @@ const T& required(const T* field) {
   return *field;
 }
 
-template <typename T>
-const std::shared_ptr<T>& find(const Holdings::Table<T>& table, std::uint32_t id, std::string_view what) {
-  const auto found = table.find(id);
-  if (found == table.end()) {
-    fail(Status::invalid_argument, "the job names {} {}, which this client does not have", what, id);
-  }
-  return found->second;
-}
-
 void list_outputs(const wire::Command& command, std::vector<Place>& outputs) {
   const auto add = [&](const auto* action) {
     if (action != nullptr && action->to() != nullptr) {
@@ -48,6 +40,9 @@ void list_outputs(const wire::Command& command, std::vector<Place>& outputs) {
   add(command.action_as_Convert());
   add(command.action_as_Fill());
   add(command.action_as_Reduce());
+  add(command.action_as_CopyStrided());
+  add(command.action_as_FillStrided());
+  add(command.action_as_Timestamp());
   if (const wire::Gemm* gemm = command.action_as_Gemm(); gemm != nullptr && gemm->c() != nullptr) {
     outputs.push_back(*gemm->c());
   }
@@ -63,76 +58,78 @@ void list_outputs(const wire::Command& command, std::vector<Place>& outputs) {
 class Planner {
  public:
   Planner(Job& job, Holdings& holdings, Device& device, DevicePool& pool)
-      : job_(job), holdings_(holdings), device_(device), pool_(pool) {}
+      : job_(job), holdings_(holdings), device_(device), pool_(pool), memory_(job, holdings, device, pool) {}
 
   void plan(const wire::Job& message) {
     job_.work.steps.reserve(or_empty(message.commands()).size());
-    job_.scratch.reserve(or_empty(message.scratch_bytes()).size());
-    scratch_bytes_ = message.scratch_bytes();
-    for (const std::uint64_t size_bytes : or_empty(scratch_bytes_)) {
-      job_.scratch.push_back(take_guarded(size_bytes));
-    }
+    memory_.take_scratch(or_empty(message.scratch_bytes()));
     for (const wire::Command* command : or_empty(message.commands())) {
       add(*command);
     }
   }
 
-  /// Takes back what a failed plan made, and says why it failed.
-  Failure abandon(const Error& error) {
-    for (const std::uint32_t id : allocated_) {
-      holdings_.buffers.erase(id);
-    }
-    job_.work.steps.clear();
-    job_.cleared.clear();
-    job_.scratch.clear();
-    job_.workspace.clear();
-    job_.guard_copies.clear();
-    return {error, cause_.value_or(job_.id)};
-  }
+  Failure abandon(const Error& error) { return memory_.abandon(error); }
 
  private:
-  enum class Access : std::uint8_t { reads, overwrites, both };
-
   void add(const wire::Command& command) {
     if (const wire::Copy* copy = command.action_as_Copy()) {
       add_copy(required(copy->to()), required(copy->from()));
     } else if (const wire::Launch* launch = command.action_as_Launch()) {
       add_launch(*launch);
     } else if (const wire::Convert* convert = command.action_as_Convert()) {
-      const Range from = resolve_on_device(required(convert->from()), Access::reads);
-      const Range to = resolve_on_device(required(convert->to()), Access::overwrites);
-      add_builtin(ops::lower_convert(to, convert->to_dtype(), from, convert->from_dtype()), to.size);
+      const Range from = memory_.resolve_on_device(required(convert->from()), Access::reads);
+      const Range to = memory_.resolve_on_device(required(convert->to()), Access::overwrites);
+      memory_.add_builtin(ops::lower_convert(to, convert->to_dtype(), from, convert->from_dtype()), to.size);
     } else if (const wire::Fill* fill = command.action_as_Fill()) {
-      const Range to = resolve_on_device(required(fill->to()), Access::overwrites);
-      add_builtin(ops::lower_fill(to, fill->pattern(), fill->pattern_bytes()), to.size);
+      const Range to = memory_.resolve_on_device(required(fill->to()), Access::overwrites);
+      memory_.add_builtin(ops::lower_fill(to, fill->pattern(), fill->pattern_bytes()), to.size);
     } else if (const wire::Reduce* reduce = command.action_as_Reduce()) {
       add_reduce(*reduce);
     } else if (const wire::Gemm* gemm = command.action_as_Gemm()) {
       add_gemm(*gemm);
+    } else if (const wire::CopyStrided* strided_copy = command.action_as_CopyStrided()) {
+      add_strided_copy(*strided_copy);
+    } else if (const wire::FillStrided* strided_fill = command.action_as_FillStrided()) {
+      add_strided_fill(*strided_fill);
+    } else if (const wire::Timestamp* timestamp = command.action_as_Timestamp()) {
+      const Range to = memory_.resolve_on_device(required(timestamp->to()), Access::overwrites);
+      memory_.add_builtin(ops::lower_timestamp(to), to.size);
+    } else if (command.action_as_MeasureMemory() != nullptr) {
+      require_kernels_right();
+      job_.available_bytes = pool_.available_bytes(holdings_.device_account);
     } else {
-      allocate(required(command.action_as_Allocate()));
+      memory_.allocate(required(command.action_as_Allocate()));
     }
   }
 
-  DeviceBlock take(std::uint64_t size_bytes) {
-    job_.asked_bytes += checked_size(size_bytes, 1);
-    return pool_.take(size_bytes, holdings_.device_account);
+  void add_strided_copy(const wire::CopyStrided& copy) {
+    const Range from = memory_.resolve(required(copy.from()), Access::reads);
+    const Range to = memory_.resolve(required(copy.to()), Access::both);
+    memory_.add_builtin(ops::lower_strided_copy(required(copy.box()), to, required(copy.to_pitch()), from,
+                                                required(copy.from_pitch())),
+                        std::min(to.size, from.size));
   }
 
-  DeviceBlock take_guarded(std::uint64_t size_bytes) {
-    return take(checked_size(size_bytes, 1) + 2 * holdings_.guard_bytes);
+  void add_strided_fill(const wire::FillStrided& fill) {
+    const Range to = memory_.resolve(required(fill.to()), Access::both);
+    memory_.add_builtin(ops::lower_strided_fill(required(fill.box()), to, required(fill.pitch()),
+                                                fill.pattern(), fill.pattern_bytes()),
+                        to.size);
   }
 
-  Address take_workspace(std::uint64_t size_bytes) {
-    return cleared(job_.workspace.emplace_back(take(size_bytes)));
+  void require_kernels_right() const {
+    if (!holdings_.may_run_kernels) {
+      fail(Status::permission_denied,
+           "this user may not run kernels; see the broker's allow_kernels setting");
+    }
   }
 
   void add_reduce(const wire::Reduce& reduce) {
-    const Range from = resolve_on_device(required(reduce.from()), Access::reads);
-    const Range to = resolve_on_device(required(reduce.to()), Access::overwrites);
+    const Range from = memory_.resolve_on_device(required(reduce.from()), Access::reads);
+    const Range to = memory_.resolve_on_device(required(reduce.to()), Access::overwrites);
     for (ops::BuiltinLaunch& launch : ops::lower_reduce(to, from, reduce.dtype(), reduce.reduction(),
-                                                        take_workspace(ops::kReduceScratchBytes))) {
-      add_step(device_.builtin(launch.kernel), launch.shape, std::move(launch.parameters));
+                                                        memory_.take_workspace(ops::kReduceScratchBytes))) {
+      memory_.add_step(device_.builtin(launch.kernel), launch.shape, std::move(launch.parameters));
     }
     job_.moved_bytes += from.size;
   }
@@ -142,9 +139,10 @@ class Planner {
     constexpr double kProductsPerByte = 8;
     const wire::GemmShape& shape = required(gemm.shape());
     const bool overwrites = shape.beta() == 0 && gemm_operands(shape)[2].is_dense();
-    const Range a = resolve_on_device(required(gemm.a()), Access::reads);
-    const Range b = resolve_on_device(required(gemm.b()), Access::reads);
-    const Range c = resolve_on_device(required(gemm.c()), overwrites ? Access::overwrites : Access::both);
+    const Range a = memory_.resolve_on_device(required(gemm.a()), Access::reads);
+    const Range b = memory_.resolve_on_device(required(gemm.b()), Access::reads);
+    const Range c =
+        memory_.resolve_on_device(required(gemm.c()), overwrites ? Access::overwrites : Access::both);
     job_.work.steps.emplace_back(ops::lower_gemm(shape, a, b, c));
     ++job_.launches;
     note_kernel("gemm", &holdings_.gemm_pace);
@@ -155,19 +153,9 @@ class Planner {
     job_.blocks = std::max(job_.blocks, static_cast<std::uint64_t>(results / kTileElements));
   }
 
-  void allocate(const wire::Allocate& command) {
-    if (holdings_.buffers.contains(command.buffer())) {
-      fail(Status::invalid_argument, "buffer {} already exists", command.buffer());
-    }
-    holdings_.buffers.emplace(
-        command.buffer(),
-        std::make_shared<Buffer>(Buffer{take_guarded(command.size_bytes()), command.size_bytes()}));
-    allocated_.push_back(command.buffer());
-  }
-
   void add_copy(const Place& to_place, const Place& from_place) {
-    const Range from = resolve(from_place, Access::reads);
-    const Range to = resolve(to_place, Access::overwrites);
+    const Range from = memory_.resolve(from_place, Access::reads);
+    const Range to = memory_.resolve(to_place, Access::overwrites);
     if (to.size != from.size || to.overlaps(from)) {
       fail(Status::invalid_argument, "the two sides of a copy overlap or differ in size");
     }
@@ -179,9 +167,9 @@ class Planner {
       return;
     }
     auto route = CopyStep::Route::other;
-    if (from_place.space() == Space::segment && is_pooled(to_place)) {
+    if (from_place.space() == Space::segment && JobMemory::is_pooled(to_place)) {
       route = CopyStep::Route::upload;
-    } else if (to_place.space() == Space::segment && is_pooled(from_place)) {
+    } else if (to_place.space() == Space::segment && JobMemory::is_pooled(from_place)) {
       route = CopyStep::Route::download;
     }
     job_.work.steps.emplace_back(CopyStep{to.start, from.start, to.size, route});
@@ -189,15 +177,12 @@ class Planner {
   }
 
   void add_launch(const wire::Launch& launch) {
-    if (!holdings_.may_run_kernels) {
-      fail(Status::permission_denied,
-           "this user may not run kernels; see the broker's allow_kernels setting");
-    }
-    const std::shared_ptr<LoadedImage>& image = find(holdings_.modules, launch.module_id(), "module");
+    require_kernels_right();
+    holdings_.uses_raw_addresses |= launch.raw();
+    const std::shared_ptr<LoadedImage>& image = memory_.use_module(launch.module_id());
     if (launch.kernel() >= image->description.kernels.size()) {
       fail(Status::invalid_argument, "the module has no kernel {}", launch.kernel());
     }
-    inherit(holdings_.taints.find_any(Space::variable, launch.module_id()));
     const wire::KernelT& described = *image->description.kernels[launch.kernel()];
     const Kernel& kernel = image->module->kernel(launch.kernel());
     check_launch_shape(described.name, required(launch.shape()), kernel.limits, device_.info());
@@ -212,21 +197,22 @@ class Planner {
       const Access access = !pointer->reads()   ? Access::overwrites
                             : pointer->writes() ? Access::both
                                                 : Access::reads;
-      const Address address = resolve_on_device(pointer->place(), access).start;
+      const Address address = (launch.raw() ? memory_.resolve(pointer->place(), access)
+                                            : memory_.resolve_on_device(pointer->place(), access))
+                                  .start;
       if (!Range{pointer->parameter_offset_bytes(), sizeof address}.fits(parameters.size())) {
         fail(Status::invalid_argument, "kernel \"{}\": a pointer lies outside its arguments", described.name);
       }
       std::memcpy(&parameters[pointer->parameter_offset_bytes()], &address, sizeof address);
     }
     const std::vector<CopyStep> guard_copies = set_guards(launch, described);
-    add_step(kernel, *launch.shape(), std::move(parameters));
+    memory_.add_step(kernel, *launch.shape(), std::move(parameters));
     job_.work.steps.insert(job_.work.steps.end(), guard_copies.begin(), guard_copies.end());
 
     const wire::Dim3& grid = launch.shape()->grid();
     job_.blocks = std::max(job_.blocks, std::uint64_t{grid.x()} * grid.y() * grid.z());
     ++job_.launches;
     note_kernel(described.name, &image->paces[launch.kernel()]);
-    hold(image);
   }
 
   void note_kernel(std::string_view name, Pace* pace) {
@@ -240,13 +226,14 @@ class Planner {
   std::vector<CopyStep> set_guards(const wire::Launch& launch, const wire::KernelT& kernel) {
     std::vector<CopyStep> copies;
     for (const wire::Pointer* pointer : or_empty(launch.pointers())) {
-      if (holdings_.guard_bytes == 0 || is_published(pointer->place())) {
+      if (holdings_.guard_bytes == 0 || !JobMemory::is_pooled(pointer->place()) ||
+          memory_.is_published(pointer->place())) {
         continue;
       }
-      const Range whole = locate(pointer->place());
-      const Address aside = take_workspace(2 * kGuardBytes);
+      const Range whole = memory_.locate(pointer->place());
+      const Address aside = memory_.take_workspace(2 * kGuardBytes);
       for (const Address guard : {whole.start - kGuardBytes, whole.start + whole.size}) {
-        add_builtin(ops::lower_fill({guard, kGuardBytes}, kGuardValue, 1), kGuardBytes);
+        memory_.add_builtin(ops::lower_fill({guard, kGuardBytes}, kGuardValue, 1), kGuardBytes);
         copies.push_back(
             {aside + copies.size() % 2 * kGuardBytes, guard, kGuardBytes, CopyStep::Route::other});
       }
@@ -258,111 +245,11 @@ class Planner {
     return copies;
   }
 
-  [[nodiscard]] bool is_published(const Place& place) const {
-    return place.space() == Space::buffer && find(holdings_.buffers, place.id(), "buffer")->is_published;
-  }
-
-  void add_builtin(ops::BuiltinLaunch launch, std::uint64_t moved_bytes) {
-    if (moved_bytes != 0) {
-      add_step(device_.builtin(launch.kernel), launch.shape, std::move(launch.parameters));
-      job_.moved_bytes += moved_bytes;
-    }
-  }
-
-  void add_step(const Kernel& kernel, const wire::LaunchShape& shape, Bytes parameters) {
-    job_.work.steps.emplace_back(
-        LaunchStep{&kernel, shape, job_.parameters.emplace_back(std::move(parameters))});
-  }
-
-  static bool is_pooled(const Place& place) {
-    return place.space() == Space::buffer || place.space() == Space::scratch;
-  }
-
-  Range resolve_on_device(const Place& place, Access access) {
-    if (!is_pooled(place)) {
-      fail(Status::invalid_argument, "only a copy can reach host memory or a module's variable");
-    }
-    return resolve(place, access);
-  }
-
-  Range resolve(const Place& place, Access access) {
-    const Range whole = locate(place);
-    if (!Range{place.offset_bytes(), place.size_bytes()}.fits(whole.size)) {
-      fail(Status::invalid_argument, "{} bytes from offset {} do not fit a {} of {} bytes",
-           place.size_bytes(), place.offset_bytes(), wire::EnumNameSpace(place.space()), whole.size);
-    }
-    if (access != Access::reads && is_published(place)) {
-      fail(Status::invalid_argument, "a published buffer cannot be written");
-    }
-    if (access != Access::overwrites) {
-      inherit(holdings_.taints.find(place));
-      if (place.space() != Space::scratch) {
-        job_.inputs.push_back(place);
-      }
-    } else {
-      holdings_.taints.overwrite(place);
-    }
-    return {whole.start + place.offset_bytes(), place.size_bytes()};
-  }
-
-  /// The addresses of all the memory that the place lies in, which the job now holds.
-  Range locate(const Place& place) {
-    if (place.space() == Space::segment) {
-      const auto& segment = find(holdings_.segments, place.id(), "segment");
-      hold(segment);
-      return {segment->address, segment->mapping.bytes().size()};
-    }
-    if (place.space() == Space::buffer) {
-      const auto& buffer = find(holdings_.buffers, place.id(), "buffer");
-      hold(buffer);
-      return {buffer->is_published ? buffer->block.address() : cleared(buffer->block) + holdings_.guard_bytes,
-              buffer->size_bytes};
-    }
-    if (place.space() == Space::scratch && place.id() < job_.scratch.size()) {
-      return {cleared(job_.scratch[place.id()]) + holdings_.guard_bytes, scratch_bytes_->Get(place.id())};
-    }
-    if (place.space() == Space::variable) {
-      const auto& image = find(holdings_.modules, place.id(), "module");
-      const auto& variables = image->description.variables;
-      if (place.variable() < variables.size() && image->module->variable(place.variable()) != 0) {
-        hold(image);
-        return {image->module->variable(place.variable()), variables[place.variable()]->size_bytes};
-      }
-    }
-    fail(Status::invalid_argument, "the job names memory that does not exist");
-  }
-
-  template <typename T>
-  void hold(const std::shared_ptr<T>& memory) {
-    if (job_.held.empty() || job_.held.back().get() != memory.get()) {
-      job_.held.push_back(memory);
-    }
-  }
-
-  /// The block's address, having zeroed it first if another user's data may be in it.
-  Address cleared(DeviceBlock& block) {
-    if (!block.is_clear_for(holdings_.uid) && std::ranges::find(job_.cleared, &block) == job_.cleared.end()) {
-      add_builtin(ops::lower_fill({block.address(), block.capacity_bytes()}, 0, sizeof(std::uint64_t)),
-                  block.capacity_bytes());
-      job_.cleared.push_back(&block);
-    }
-    return block.address();
-  }
-
-  void inherit(const Failure* failure) {
-    if (failure != nullptr) {
-      cause_ = failure->cause;
-      throw Error(failure->error);
-    }
-  }
-
   Job& job_;
   Holdings& holdings_;
   Device& device_;
   DevicePool& pool_;
-  const flatbuffers::Vector<std::uint64_t>* scratch_bytes_ = nullptr;
-  std::vector<std::uint32_t> allocated_;
-  std::optional<std::uint64_t> cause_;
+  JobMemory memory_;
 };
 
 }  // namespace

@@ -142,6 +142,7 @@ bool Scheduler::take_job(Client& client, TimePoint now) {
     return false;
   }
   client.last_active = now;
+  client.hold_freed_buffers(*message);
   std::unique_ptr<Job> job = plan_job(*message, client.holdings, device_, pool_);
   job->client = &client;
   if (job->timeout_ms == 0) {

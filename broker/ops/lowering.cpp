@@ -6,8 +6,11 @@
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
 #include "broker/ops/reduce.hpp"
+#include "broker/ops/strided.hpp"
+#include "broker/ops/timestamp.hpp"
 #include "protocol/ops/gemm.hpp"
 #include "protocol/ops/reduce.hpp"
+#include "protocol/ops/strided.hpp"
 
 namespace fgpu::ops {
 namespace {
@@ -64,6 +67,34 @@ BuiltinLaunch launch_parts(const ReduceArguments& reduce) {
   return {Builtin::reduce, {{reduce.parts, 1, 1}, {kReduceBlockThreads, 1, 1}, 0}, bytes_of(reduce)};
 }
 
+void check_pattern(std::uint32_t pattern_bytes) {
+  if (!std::has_single_bit(pattern_bytes) || pattern_bytes > sizeof(std::uint64_t)) {
+    fail(Status::invalid_argument, "cannot fill with a pattern of {} bytes", pattern_bytes);
+  }
+}
+
+/// A pitch that is never stepped over is left out.
+Strided side_of(const wire::Box& box, Range range, const wire::Pitch& pitch) {
+  if (span_bytes(box, pitch, "a strided array") != range.size) {
+    fail(Status::invalid_argument, "a strided array is not the size that its box and pitch say");
+  }
+  return {static_cast<std::uint8_t*>(pointer_to(range)), box.height() > 1 ? pitch.row_bytes() : 0,
+          box.depth() > 1 ? pitch.slice_bytes() : 0};
+}
+
+/// The largest word, up to 8 bytes, that every row starts and ends on.
+std::uint32_t widest_word(const wire::Box& box, const Strided& side) {
+  return 1U << std::countr_zero(reinterpret_cast<std::uintptr_t>(side.start) | side.row_bytes |
+                                side.slice_bytes | box.width_bytes() | sizeof(std::uint64_t));
+}
+
+BuiltinLaunch launch_box(const wire::Box& box, const Strided& to, const Strided& from, std::uint64_t pattern,
+                         std::uint32_t word_bytes) {
+  const std::uint64_t width = box.width_bytes() / word_bytes;
+  return launch(Builtin::strided, StridedArguments{to, from, width * box.height() * box.depth(), width,
+                                                   box.height(), pattern, word_bytes});
+}
+
 }  // namespace
 
 BuiltinLaunch lower_convert(Range to, Dtype to_dtype, Range from, Dtype from_dtype) {
@@ -77,11 +108,34 @@ BuiltinLaunch lower_convert(Range to, Dtype to_dtype, Range from, Dtype from_dty
 }
 
 BuiltinLaunch lower_fill(Range to, std::uint64_t pattern, std::uint32_t pattern_bytes) {
-  if (!std::has_single_bit(pattern_bytes) || pattern_bytes > sizeof pattern) {
-    fail(Status::invalid_argument, "cannot fill with a pattern of {} bytes", pattern_bytes);
-  }
+  check_pattern(pattern_bytes);
   return launch(Builtin::fill,
                 FillArguments{pointer_to(to), count_elements(to, pattern_bytes), pattern, pattern_bytes});
+}
+
+BuiltinLaunch lower_strided_copy(const wire::Box& box, Range to, const wire::Pitch& to_pitch, Range from,
+                                 const wire::Pitch& from_pitch) {
+  const Strided target = side_of(box, to, to_pitch);
+  const Strided source = side_of(box, from, from_pitch);
+  return launch_box(box, target, source, 0, std::min(widest_word(box, target), widest_word(box, source)));
+}
+
+BuiltinLaunch lower_strided_fill(const wire::Box& box, Range to, const wire::Pitch& pitch,
+                                 std::uint64_t pattern, std::uint32_t pattern_bytes) {
+  check_pattern(pattern_bytes);
+  const Strided target = side_of(box, to, pitch);
+  if (widest_word(box, target) < pattern_bytes) {
+    fail(Status::invalid_argument, "rows of {}-byte elements do not start and end on an element",
+         pattern_bytes);
+  }
+  return launch_box(box, target, {}, pattern, pattern_bytes);
+}
+
+BuiltinLaunch lower_timestamp(Range to) {
+  if (count_elements(to, sizeof(std::uint64_t)) != 1) {
+    fail(Status::invalid_argument, "a timestamp is one uint64");
+  }
+  return launch(Builtin::timestamp, TimestampArguments{static_cast<std::uint64_t*>(pointer_to(to)), 1});
 }
 
 std::array<BuiltinLaunch, 2> lower_reduce(Range to, Range from, Dtype dtype, wire::Reduction reduction,

@@ -20,6 +20,14 @@ BuiltinLaunch lower_convert(Range to, wire::Dtype to_dtype, Range from, wire::Dt
 
 BuiltinLaunch lower_fill(Range to, std::uint64_t pattern, std::uint32_t pattern_bytes);
 
+BuiltinLaunch lower_strided_copy(const wire::Box& box, Range to, const wire::Pitch& to_pitch, Range from,
+                                 const wire::Pitch& from_pitch);
+
+BuiltinLaunch lower_strided_fill(const wire::Box& box, Range to, const wire::Pitch& pitch,
+                                 std::uint64_t pattern, std::uint32_t pattern_bytes);
+
+BuiltinLaunch lower_timestamp(Range to);
+
 /// The scratch memory that a reduction needs for its partial results.
 inline constexpr std::uint64_t kReduceScratchBytes = 2048 * sizeof(std::uint64_t);
 

@@ -81,6 +81,8 @@ Job& being_built(fgpu_job* handle);
 /// `what` names it in errors.
 Array array_of(const fgpu_array* array, std::string_view what);
 
+wire::LaunchShape shape_of(const fgpu_launch_shape* shape);
+
 /// For a `wait_ms` argument.
 TimePoint deadline_after(std::int64_t wait_ms);
 

@@ -94,6 +94,7 @@ fgpu_status fgpu_info(fgpu_device_info* info) {
     std::ranges::copy(std::array{device.max_grid.x(), device.max_grid.y(), device.max_grid.z()},
                       info->max_grid);
     info->max_shared_bytes = device.max_shared_bytes;
+    info->driver_version = device.driver_version;
     info->broker_pid = link.attached().broker_pid;
     info->engine_pid = link.attached().engine_pid;
   });

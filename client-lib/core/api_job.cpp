@@ -18,6 +18,13 @@ Array array_of(const fgpu_array* array, std::string_view what) {
   return {*not_null(array, what), array->buffer != nullptr ? array->buffer->buffer : nullptr, what};
 }
 
+wire::LaunchShape shape_of(const fgpu_launch_shape* shape) {
+  const fgpu_launch_shape& given = *not_null(shape, "shape");
+  return {{given.grid[0], given.grid[1], given.grid[2]},
+          {given.block[0], given.block[1], given.block[2]},
+          given.shared_bytes};
+}
+
 }  // namespace fgpu::client
 
 using namespace fgpu;
@@ -118,10 +125,7 @@ fgpu_status fgpu_job_get_symbol(fgpu_job* job, fgpu_module* module, const char* 
 fgpu_status fgpu_job_launch(fgpu_job* job, fgpu_function* function, const fgpu_launch_shape* shape,
                             const fgpu_argument* arguments, size_t argument_count) {
   return call_locked([&](Client& client, Lock& lock) {
-    const fgpu_launch_shape& given = *not_null(shape, "shape");
-    const wire::LaunchShape launch_shape({given.grid[0], given.grid[1], given.grid[2]},
-                                         {given.block[0], given.block[1], given.block[2]},
-                                         given.shared_bytes);
+    const wire::LaunchShape launch_shape = shape_of(shape);
     std::vector<Argument> list;
     list.reserve(argument_count);
     for (std::size_t index = 0; index < argument_count; ++index) {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "client-lib/core/addresses.hpp"
 #include "client-lib/core/api.hpp"
 #include "client-lib/core/recovery.hpp"
 #include "client-lib/core/submission.hpp"
-#include "client-lib/core/waiting.hpp"
 
 using namespace fgpu;
 using namespace fgpu::client;
@@ -42,11 +42,7 @@ fgpu_status fgpu_buffer_create(size_t size_bytes, fgpu_buffer** buffer) {
     const auto job = std::make_shared<Job>();
     job->buffers.push_back({made});
     job->commands.emplace_back(AllocateCommand{0});
-    submit_job(client, lock, job);
-    wait_for_job(client, lock, *job, kNever);
-    if (job->failure) {
-      throw Error(job->failure->error);
-    }
+    run_job(client, lock, job);
     *buffer = new fgpu_buffer{made};
   });
 }
@@ -67,6 +63,7 @@ void fgpu_buffer_release(fgpu_buffer* buffer) {
     // The engine keeps it for those jobs, so the free can follow them now, and need not wait for a later
     // call.
     if (held.use_count() == queued_users + 1) {
+      forget_address(client, *held);
       held->unbind(client.link.get());
       held->is_released = true;
     }

@@ -74,7 +74,7 @@ fgpu_status fgpu_function_parameters(fgpu_function* function, fgpu_parameter* pa
       const wire::ParameterT& from = *described[index];
       fgpu_parameter& to = not_null(parameters, "parameters")[index];
       to = {static_cast<fgpu_parameter_kind>(from.kind), static_cast<fgpu_dtype>(from.dtype), from.lanes,
-            from.size_bytes};
+            from.size_bytes, from.offset_bytes};
       copy_text(to.type_name, from.type_name);
     }
   });

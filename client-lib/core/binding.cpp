@@ -46,27 +46,9 @@ void transfer(Client& client, ByteView host, Access host_access, Module& module,
   });
 }
 
-void bind_buffer(Client& client, DeviceBuffer& buffer) {
-  Link& link = *client.link;
-  if (link.has(buffer.binding)) {
-    return;
-  }
-  if (buffer.published) {
-    attach_published(link, buffer);
-    return;
-  }
-  buffer.binding = link.new_buffer();
-  try {
-    const auto job = std::make_shared<Job>();
-    job->buffers.push_back({buffer.shared_from_this()});
-    job->commands.emplace_back(AllocateCommand{0});
-    run_locked(client, job);
-    if (buffer.snapshot) {
-      transfer(client, *buffer.snapshot, Access::reads, buffer);
-    }
-  } catch (const std::exception&) {
-    link.free_buffers.push_back(std::exchange(buffer.binding, {}).id);
-    throw;
+void bind_segment(Link& link, const SharedBlock& block) {
+  if (!block.segment().bind(link)) {
+    fail(Status::lost, "the application closed forkgpu's descriptors while a job was under way");
   }
 }
 
@@ -108,6 +90,30 @@ void bind_module(Client& client, Module& module) {
 
 }  // namespace
 
+void bind_buffer(Client& client, DeviceBuffer& buffer) {
+  Link& link = *client.link;
+  if (link.has(buffer.binding)) {
+    return;
+  }
+  if (buffer.published) {
+    attach_published(link, buffer);
+    return;
+  }
+  buffer.binding = link.new_buffer();
+  try {
+    const auto job = std::make_shared<Job>();
+    job->buffers.push_back({buffer.shared_from_this()});
+    job->commands.emplace_back(AllocateCommand{0});
+    run_locked(client, job);
+    if (buffer.snapshot) {
+      transfer(client, *buffer.snapshot, Access::reads, buffer);
+    }
+  } catch (const std::exception&) {
+    link.free_buffers.push_back(std::exchange(buffer.binding, {}).id);
+    throw;
+  }
+}
+
 void bind_handles(Client& client, const Job& job) {
   bind_blas(*client.link, job);
   for (const ModuleUse& use : job.modules) {
@@ -125,9 +131,10 @@ void bind_job(Client& client, Job& job) {
   bind_blas(link, job);
   for (const HostUse& use : job.hosts) {
     check_unspoiled(client, use);
-    if (!use.block->segment().bind(link)) {
-      fail(Status::lost, "the application closed forkgpu's descriptors while a job was under way");
-    }
+    bind_segment(link, *use.block);
+  }
+  for (const Save& save : job.saves) {
+    bind_segment(link, *save.block);
   }
   for (const ModuleUse& use : job.modules) {
     bind_module(client, *use.module);

@@ -7,6 +7,9 @@
 // Making handles again, from their recipes, on the client's current link.
 namespace fgpu::client {
 
+/// Gives it memory on the link, with its snapshot's contents, if it has none there.
+void bind_buffer(Client& client, DeviceBuffer& buffer);
+
 /// Binds the job's modules and buffers, whatever they hold.
 void bind_handles(Client& client, const Job& job);
 

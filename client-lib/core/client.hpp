@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <unordered_set>
@@ -28,6 +29,9 @@ struct Client {
   Arena arena;
   std::unordered_set<DeviceBuffer*> buffers;
   std::unordered_set<Module*> modules;
+  /// The buffers that have an address, by it.
+  std::map<std::uint64_t, DeviceBuffer*> addresses;
+  std::uint64_t invented_address_bytes = 0;
 
   std::uint64_t last_job_id = 0;
   /// On the link, oldest first.

@@ -1,6 +1,6 @@
 #include "client-lib/core/device_buffer.hpp"
 
-#include "client-lib/core/client.hpp"
+#include "client-lib/core/addresses.hpp"
 
 namespace fgpu::client {
 
@@ -11,6 +11,7 @@ DeviceBuffer::DeviceBuffer(std::size_t size) : size_bytes(checked_size(size, 1))
 DeviceBuffer::~DeviceBuffer() {
   Client& client = the_client();
   client.buffers.erase(this);
+  forget_address(client, *this);
   unbind(client.link.get());
 }
 
@@ -31,19 +32,35 @@ void DeviceBuffer::check_writable(std::string_view what) const {
 
 void DeviceBuffer::note_change() {
   changed = true;
-  if (!inherited) {
+  ++changes;
+  if (!keeps_snapshot) {
     snapshot.reset();
   }
 }
 
+void DeviceBuffer::note_unseen_writes(const Link& link) {
+  if (link.has(binding) && address != 0 && address == placement.address() &&
+      std::exchange(raw_launches_seen, link.raw_launches) != link.raw_launches) {
+    note_change();
+  }
+}
+
+void DeviceBuffer::settle_save() {
+  if (saved) {
+    snapshot.emplace(saved->data(), saved->data() + size_bytes);
+    saved.reset();
+  }
+}
+
 void DeviceBuffer::note_link_dropped() {
+  settle_save();
   if (std::exchange(changed, false)) {
     ++losses;
-    loss =
-        Error(Status::lost,
-              fmt::format("a device buffer of {} bytes lost its contents when the engine was replaced; {}",
-                          size_bytes,
-                          snapshot ? "it now has those that it had at the fork" : "write all of it again"));
+    loss = Error(Status::lost,
+                 fmt::format("a device buffer of {} bytes lost its contents when the engine was replaced; {}",
+                             size_bytes,
+                             snapshot ? "it now has those that it had at the fork or when it was saved"
+                                      : "write all of it again"));
   }
 }
 

@@ -4,7 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "client-lib/core/link.hpp"
+#include "client-lib/core/arena.hpp"
+#include "client-lib/core/module.hpp"
+#include "wire/job_generated.h"
 
 namespace fgpu::client {
 
@@ -13,6 +15,13 @@ struct PublishedFile {
   std::string name;
   wire::PublishedInfoT info;
   GuardedDescriptor file;
+};
+
+struct ModuleVariable {
+  std::shared_ptr<Module> module;
+  std::string name;
+
+  [[nodiscard]] std::uint32_t index() const { return module->catalog->find_variable(name); }
 };
 
 /// The recipe for a buffer on the device. Make and destroy it with the client locked.
@@ -30,6 +39,12 @@ struct DeviceBuffer : std::enable_shared_from_this<DeviceBuffer> {
 
   /// A job that may write it has been queued.
   void note_change();
+
+  /// A raw launch may have written it through an address that is stored in memory.
+  void note_unseen_writes(const Link& link);
+
+  /// Moves `saved`, if any, to `snapshot`.
+  void settle_save();
 
   /// The link that held it has gone.
   void note_link_dropped();
@@ -50,12 +65,27 @@ struct DeviceBuffer : std::enable_shared_from_this<DeviceBuffer> {
   /// If set, that is its contents, and it cannot be written.
   std::optional<PublishedFile> published;
 
-  /// Its contents at the last fork, which a new link starts it with.
+  /// If set, it has no memory of its own, and jobs name that instead.
+  std::optional<ModuleVariable> variable;
+
+  /// On the link of its binding.
+  wire::Placement placement;
+  /// What the application knows it by, or 0.
+  std::uint64_t address = 0;
+  /// Link::raw_launches when it got that address, or its last snapshot.
+  std::uint64_t raw_launches_seen = 0;
+  /// Blocks that overlap that address, held so that the engine does not offer them again.
+  std::vector<Binding> decoys;
+
+  /// Its contents at the last fork or save, which a new link starts it with.
   std::optional<Bytes> snapshot;
-  /// The snapshot came from this process's parent, and is kept even after the buffer changes.
-  bool inherited = false;
+  /// A newer snapshot, still in the memory that it was downloaded to.
+  std::shared_ptr<SharedBlock> saved;
+  /// The snapshot was inherited or saved, and is kept even after the buffer changes.
+  bool keeps_snapshot = false;
   /// It may differ from the snapshot, or has been written if there is none.
   bool changed = false;
+  std::uint64_t changes = 0;
 
   /// Why it has no contents, until it is wholly overwritten.
   std::optional<Error> loss;

@@ -47,6 +47,7 @@ void disown_jobs(Client& client) {
   for (const std::shared_ptr<Job>& job : jobs) {
     job->result_seen = true;
     job->hosts.clear();
+    job->saves.clear();
     job->buffers.clear();
     end_job(
         client, *job,

@@ -19,8 +19,9 @@ std::vector<std::shared_ptr<Handle>> hold_all(const std::unordered_set<Handle*>&
   return held;
 }
 
-bool kernels_can_change(const Catalog& catalog, std::uint32_t variable) {
-  return !catalog.description.variables[variable]->constant &&
+bool jobs_can_change(const Module& module, std::uint32_t variable) {
+  const Catalog& catalog = *module.catalog;
+  return (!catalog.description.variables[variable]->constant || module.variable_buffers.contains(variable)) &&
          catalog.loaded.initial_fingerprints[variable] != 0;
 }
 
@@ -71,7 +72,7 @@ void InheritedDeviceState::snapshot(Client& client, Module& module) {
   const auto count = static_cast<std::uint32_t>(catalog.description.variables.size());
   std::uint64_t size_bytes = 0;
   for (std::uint32_t index = 0; index < count; ++index) {
-    size_bytes += kernels_can_change(catalog, index) ? catalog.description.variables[index]->size_bytes : 0;
+    size_bytes += jobs_can_change(module, index) ? catalog.description.variables[index]->size_bytes : 0;
   }
   spend(size_bytes, "a module with variables");
   if (module.snapshot) {
@@ -79,7 +80,7 @@ void InheritedDeviceState::snapshot(Client& client, Module& module) {
   }
   std::map<std::uint32_t, Bytes> downloaded;
   for (std::uint32_t index = 0; index < count; ++index) {
-    if (kernels_can_change(catalog, index)) {
+    if (jobs_can_change(module, index)) {
       downloaded[index] = download(client, module, index);
     }
   }
@@ -95,11 +96,16 @@ void InheritedDeviceState::snapshot(Client& client, DeviceBuffer& buffer) {
   if (buffer.is_released) {
     return;
   }
+  if (client.link) {
+    buffer.note_unseen_writes(*client.link);
+  }
+  buffer.settle_save();
   if (buffer.changed || buffer.snapshot) {
     spend(buffer.size_bytes, "a device buffer");
   }
   if (buffer.changed && !buffer.loss) {
     buffer.snapshot = download(client, buffer);
+    buffer.saved.reset();
     buffer.changed = false;
   }
 }
@@ -130,7 +136,8 @@ void InheritedDeviceState::apply(Client& client) {
       buffer->loss = refusal->second;
       buffer->snapshot.reset();
     }
-    buffer->inherited = buffer->snapshot.has_value();
+    buffer->saved.reset();
+    buffer->keeps_snapshot = buffer->snapshot.has_value();
     buffer->changed = false;
     buffer->unseen_failure.reset();
   }

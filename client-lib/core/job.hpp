@@ -46,6 +46,7 @@ struct LaunchCommand {
   wire::LaunchShape shape;
   Bytes parameters;
   std::vector<wire::Pointer> pointers;
+  bool raw = false;
 };
 
 struct ReduceCommand {
@@ -62,8 +63,35 @@ struct GemmCommand {
   wire::GemmShape shape;
 };
 
+struct CopyStridedCommand {
+  wire::Place to;
+  wire::Place from;
+  wire::Box box;
+  wire::Pitch to_pitch;
+  wire::Pitch from_pitch;
+};
+
+struct FillStridedCommand {
+  FillCommand fill;
+  wire::Box box;
+  wire::Pitch pitch;
+};
+
+struct TimestampCommand {
+  wire::Place to;
+};
+
+struct MeasureMemoryCommand {};
+
+/// Downloads to the block of one of the job's `saves`.
+struct SaveCommand {
+  wire::Place from;
+  std::uint32_t save;
+};
+
 using Command = std::variant<AllocateCommand, CopyCommand, ConvertCommand, FillCommand, LaunchCommand,
-                             ReduceCommand, GemmCommand>;
+                             ReduceCommand, GemmCommand, CopyStridedCommand, FillStridedCommand,
+                             TimestampCommand, MeasureMemoryCommand, SaveCommand>;
 
 /// Host memory that one command reads, or writes.
 struct HostUse {
@@ -77,6 +105,8 @@ struct HostUse {
   /// From submission: that array, or a staging copy.
   std::shared_ptr<SharedBlock> block;
   bool is_staged = false;
+  /// A kernel works on it where it is.
+  bool cannot_be_staged = false;
   /// For a matrix with gaps, which another thread may be filling: only its own bytes are copied out. In
   /// bytes.
   std::optional<GemmOperand> matrix;
@@ -97,6 +127,7 @@ struct ModuleUse {
   std::shared_ptr<Module> module;
   /// What the commands' kernel and variable indices refer to.
   std::shared_ptr<const Catalog> catalog;
+  /// It may change variables otherwise than by `variable_writes`.
   bool launches = false;
 };
 
@@ -104,6 +135,16 @@ struct VariableWrite {
   std::uint32_t module;
   std::string symbol;
   Bytes value;
+};
+
+/// A buffer's or a variable's contents, on their way to its recipe.
+struct Save {
+  std::shared_ptr<DeviceBuffer> buffer;
+  /// From submission.
+  std::shared_ptr<SharedBlock> block;
+  /// DeviceBuffer::changes as of the job.
+  std::uint64_t changes = 0;
+  bool is_written_later = false;
 };
 
 /// What a job does and all that it holds: enough to send it again on another link.
@@ -114,6 +155,8 @@ struct JobDescription {
   std::vector<std::uint64_t> scratch_bytes;
   std::vector<ModuleUse> modules;
   std::vector<VariableWrite> variable_writes;
+  std::vector<Save> saves;
+  std::uint32_t raw_launches = 0;
   bool needs_blas = false;
 };
 
@@ -143,6 +186,9 @@ struct Job : JobDescription {
 
   /// Set if they have been asked for, and filled in when it succeeds.
   std::optional<wire::JobTimes> times;
+
+  /// The answer to a MeasureMemoryCommand.
+  std::uint64_t available_bytes = 0;
 
   std::uint64_t id = 0;
   int attempts = 0;

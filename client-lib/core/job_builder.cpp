@@ -72,6 +72,7 @@ void JobBuilder::copy(const Array& to, const Array& from) {
     add(ConvertCommand{converted, source, to.dtype, from.dtype});
     add(CopyCommand{target, converted});
   }
+  keep_if_variable(to);
 }
 
 void JobBuilder::fill(const Array& to, const void* value) {
@@ -86,6 +87,21 @@ void JobBuilder::fill(const Array& to, const void* value) {
   std::uint64_t pattern = 0;
   std::memcpy(&pattern, value, pattern_bytes);
   add(FillCommand{use(to, Access::overwrites), pattern, static_cast<std::uint8_t>(pattern_bytes)});
+  keep_if_variable(to);
+}
+
+void JobBuilder::save(const std::shared_ptr<DeviceBuffer>& buffer) {
+  if (buffer->size_bytes != 0 && !buffer->published) {
+    const Place whole = use_buffer(buffer, {0, buffer->size_bytes}, Access::reads);
+    job_.saves.push_back({buffer});
+    add(SaveCommand{whole, last_index(job_.saves)});
+  }
+}
+
+void JobBuilder::keep_if_variable(const Array& written) {
+  if (written.buffer && written.buffer->variable) {
+    save(written.buffer);
+  }
 }
 
 void JobBuilder::set_variable(const std::shared_ptr<Module>& module, const std::string& name,
@@ -128,7 +144,22 @@ Place JobBuilder::use_host(const std::uint8_t* data, std::size_t size_bytes, Acc
   return {0, size_bytes, last_index(job_.hosts), 0, Space::segment};
 }
 
+Place JobBuilder::use_shared(const std::uint8_t* data, std::size_t size_bytes, Access access) {
+  const Place place = use_host(data, size_bytes, access);
+  job_.hosts.back().cannot_be_staged = true;
+  return place;
+}
+
 Place JobBuilder::use_buffer(const std::shared_ptr<DeviceBuffer>& buffer, Range range, Access access) {
+  if (const std::optional<ModuleVariable>& variable = buffer->variable) {
+    const std::uint32_t index = variable->index();
+    const std::uint32_t module = use_module(variable->module);
+    job_.modules[module].launches |= access != Access::reads;
+    return {range.start, range.size, module, index, Space::variable};
+  }
+  for (Save& save : job_.saves) {
+    save.is_written_later |= save.buffer == buffer && access != Access::reads;
+  }
   auto use = std::ranges::find(job_.buffers, buffer, &BufferUse::buffer);
   if (use == job_.buffers.end()) {
     const bool replaces_all = access == Access::overwrites && range.size == buffer->size_bytes;

@@ -44,6 +44,9 @@ class JobBuilder {
   /// Checks, and converts if the types differ.
   void copy(const Array& to, const Array& from);
   void fill(const Array& to, const void* value);
+  void save(const std::shared_ptr<DeviceBuffer>& buffer);
+  /// Call after the command that writes it from the host, so that a variable's value outlives the link.
+  void keep_if_variable(const Array& written);
   /// The module must have a catalog.
   void set_variable(const std::shared_ptr<Module>& module, const std::string& name, ByteView value);
   void get_variable(const std::shared_ptr<Module>& module, const std::string& name,
@@ -51,6 +54,8 @@ class JobBuilder {
 
   wire::Place use(const Array& array, Access access);
   wire::Place use_host(const std::uint8_t* data, std::size_t size_bytes, Access access);
+  /// For a kernel. It must lie in a shared array.
+  wire::Place use_shared(const std::uint8_t* data, std::size_t size_bytes, Access access);
   wire::Place use_buffer(const std::shared_ptr<DeviceBuffer>& buffer, Range range, Access access);
   wire::Place use_variable(const std::shared_ptr<Module>& module, std::uint32_t variable,
                            std::size_t size_bytes);

@@ -76,7 +76,32 @@ class Encoder {
                  pointer.writes()};
     }
     add(wire::CreateLaunch(builder_, job_.modules[command.module].module->binding.id, command.kernel,
-                           &command.shape, parameters, pointers));
+                           &command.shape, parameters, pointers, command.raw));
+  }
+
+  void encode(const CopyStridedCommand& command) {
+    const Place to = on_link(command.to);
+    const Place from = on_link(command.from);
+    add(wire::CreateCopyStrided(builder_, &to, &from, &command.box, &command.to_pitch, &command.from_pitch));
+  }
+
+  void encode(const FillStridedCommand& command) {
+    const Place to = on_link(command.fill.to);
+    add(wire::CreateFillStrided(builder_, &to, &command.box, &command.pitch, command.fill.pattern,
+                                command.fill.pattern_bytes));
+  }
+
+  void encode(const TimestampCommand& command) {
+    const Place to = on_link(command.to);
+    add(wire::CreateTimestamp(builder_, &to));
+  }
+
+  void encode(const MeasureMemoryCommand& /*command*/) { add(wire::CreateMeasureMemory(builder_)); }
+
+  void encode(const SaveCommand& command) {
+    const SharedBlock& block = *job_.saves[command.save].block;
+    add_copy({block.pages().start, block.size_bytes(), block.segment().binding.id, 0, Space::segment},
+             on_link(command.from));
   }
 
   /// An input was staged before the job ran, so what earlier commands wrote to the same ordinary memory is

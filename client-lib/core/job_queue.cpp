@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "client-lib/core/job_encoder.hpp"
+#include "client-lib/core/saves.hpp"
 #include "client-lib/core/suspicion.hpp"
 #include "protocol/doorbell.hpp"
 
@@ -31,6 +32,9 @@ void note_effects(Job& job) {
       use.ended_loss = std::exchange(use.buffer->loss, std::nullopt);
       use.buffer->unseen_failure.reset();
     }
+  }
+  for (Save& save : job.saves) {
+    save.changes = save.buffer->changes;
   }
   for (const ModuleUse& use : job.modules) {
     if (use.launches) {
@@ -93,6 +97,7 @@ bool try_enqueue(Client& client, const std::shared_ptr<Job>& job) {
   }
   job->state = Job::State::queued;
   ++job->attempts;
+  link.raw_launches += job->raw_launches;
   client.unfinished.push_back(job);
   if (!job->is_internal) {
     note_effects(*job);
@@ -119,6 +124,10 @@ void collect_completions(Client& client) {
     if (completion.times() != nullptr) {
       job->times = *completion.times();
     }
+    if (completion.placement() != nullptr && !job->buffers.empty()) {
+      job->buffers.front().buffer->placement = *completion.placement();
+    }
+    job->available_bytes = completion.available_bytes();
     std::optional<Failure> failure;
     if (completion.status() != Status::ok) {
       failure = {Error(completion.status(), flatbuffers::GetString(completion.message())),
@@ -150,11 +159,13 @@ void end_job(Client& client, Job& job, std::optional<Failure> failure) {
     }
   } else {
     clear_suspicion(job);
+    keep_saves(job);
   }
   std::erase_if(job.hosts, [](const HostUse& use) { return !use.is_output || !use.is_staged; });
   job.buffers.clear();
   job.modules.clear();
   job.variable_writes.clear();
+  job.saves.clear();
   if (job.released || job.hosts.empty()) {
     retire_job(client, job);
   } else {

@@ -1,7 +1,9 @@
 #include "client-lib/core/launch.hpp"
 
 #include <algorithm>
+#include <cstring>
 
+#include "client-lib/core/addresses.hpp"
 #include "protocol/launch_shape.hpp"
 
 namespace fgpu::client {
@@ -110,6 +112,40 @@ void add_launch(JobDescription& job, Function& function, const wire::LaunchShape
   }
   builder.add(std::move(launch));
   take_out(builder, passages);
+}
+
+void add_packed_launch(const Client& client, JobDescription& job, Function& function,
+                       const wire::LaunchShape& shape, ByteView arguments) {
+  const std::uint32_t index = function.index();
+  const Catalog& catalog = *function.module()->catalog;
+  const wire::KernelT& kernel = *catalog.description.kernels[index];
+  // Programs pad the end as they like, and pass a narrow integer for a wide last one.
+  if (!kernel.parameters.empty() && arguments.size() <= kernel.parameters.back()->offset_bytes) {
+    fail(Status::invalid_argument, "kernel \"{}\": the arguments are {} bytes, but its {} parameters take {}",
+         kernel.name, arguments.size(), kernel.parameters.size(), kernel.parameter_bytes);
+  }
+  check_launch_shape(kernel.name, shape, catalog.loaded.kernels[index], client.link->device());
+
+  JobBuilder builder(job);
+  LaunchCommand launch{builder.use_module(function.module()), index, shape,
+                       Bytes(arguments.begin(), arguments.end())};
+  launch.parameters.resize(kernel.parameter_bytes);
+  launch.raw = true;
+  job.modules[launch.module].launches = true;
+  ++job.raw_launches;
+  for (std::uint32_t at = 0; at + sizeof(std::uint64_t) <= launch.parameters.size();
+       at += sizeof(std::uint64_t)) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &launch.parameters[at], sizeof word);
+    if (const std::optional<Pointee> found = find_pointee(client, word)) {
+      const Place place =
+          found->buffer != nullptr
+              ? builder.use_buffer(found->buffer->shared_from_this(), found->range, Access::both)
+              : builder.use_shared(found->shared, found->range.size, Access::both);
+      launch.pointers.emplace_back(place, at, true, true);
+    }
+  }
+  builder.add(std::move(launch));
 }
 
 }  // namespace fgpu::client

@@ -30,6 +30,8 @@ wire::ModuleReadyT Module::request_load(Link& link) const {
   wire::ModuleReadyT* ready = reply.body.AsModuleReady();
   if (ready == nullptr || !ready->description || !ready->loaded ||
       ready->loaded->kernels.size() != ready->description->kernels.size() ||
+      ready->loaded->kernel_attributes.size() != ready->description->kernels.size() ||
+      ready->loaded->variable_addresses.size() != ready->description->variables.size() ||
       ready->loaded->initial_fingerprints.size() != ready->description->variables.size()) {
     fail(Status::internal, "the broker's answer does not describe the module");
   }

@@ -10,6 +10,8 @@
 
 namespace fgpu::client {
 
+struct DeviceBuffer;
+
 /// Variables' first bytes, by symbol.
 using VariableValues = std::map<std::string, Bytes>;
 
@@ -41,6 +43,8 @@ struct Module : std::enable_shared_from_this<Module> {
   std::optional<VariableValues> snapshot;
   /// A kernel may have changed them on this link.
   bool launched = false;
+  /// By variable: those that have been made buffers, which any job may change, even if they are constant.
+  std::map<std::uint32_t, std::weak_ptr<DeviceBuffer>> variable_buffers;
   /// By kernel: those that may have ended an engine, and have not run well since.
   std::map<std::uint32_t, wire::Suspicion> suspicions;
   /// Why this process could not inherit them.

@@ -54,12 +54,18 @@ void drop_link(Client& client) {
   client.link.reset();
   client.changed.notify_all();
   for (DeviceBuffer* buffer : client.buffers) {
+    if (!buffer->keeps_snapshot) {
+      buffer->note_unseen_writes(*link);
+    }
     buffer->note_link_dropped();
   }
   if (!ending.engine_let_go) {
     for (const std::shared_ptr<Job>& job : jobs) {
       for (const HostUse& use : job->hosts) {
         use.block->never_reuse = true;
+      }
+      for (const Save& save : job->saves) {
+        save.block->never_reuse = true;
       }
     }
   }

@@ -90,6 +90,9 @@ class Resubmission {
     if (job.is_internal || !is_retryable || !ending_.engine_let_go) {
       return Failure{Error(goodbye_.status, goodbye_.message), job.id};
     }
+    if (job.raw_launches != 0) {
+      return lost(job, "its kernel takes raw addresses, which the new engine does not share");
+    }
     if (job.attempts_charged >= ending_.max_job_attempts) {
       return lost(job,
                   fmt::format("it has been sent to {} engines, all that the broker's max_job_attempts allows",

@@ -31,8 +31,17 @@ void place_host_memory(Arena& arena, Link& link, Job& job) {
       check_within(*use.array, use);
     }
     use.is_staged = !use.array || !use.array->segment().bind(link);
+    if (use.is_staged && use.cannot_be_staged) {
+      fail(Status::lost,
+           "the application closed forkgpu's descriptors, so kernels can no longer reach its shared arrays");
+    }
     use.block = use.is_staged ? arena.take(link, use.size_bytes) : use.array;
     job.touches_host |= use.is_output || !use.is_staged;
+  }
+  for (Save& save : job.saves) {
+    if (!save.block) {
+      save.block = arena.take(link, save.buffer->size_bytes);
+    }
   }
 }
 

@@ -134,8 +134,19 @@ bool submit_job(Client& client, Lock& lock, const std::shared_ptr<Job>& job, Tim
   for (HostUse& use : job->hosts) {
     use.block.reset();
   }
+  for (Save& save : job->saves) {
+    save.block.reset();
+  }
   job->state = Job::State::building;
   return false;
+}
+
+void run_job(Client& client, Lock& lock, const std::shared_ptr<Job>& job) {
+  submit_job(client, lock, job);
+  wait_for_job(client, lock, *job, kNever);
+  if (job->failure) {
+    throw Error(job->failure->error);
+  }
 }
 
 }  // namespace fgpu::client

@@ -8,4 +8,7 @@ namespace fgpu::client {
 /// False, with the job as it was, if it was still waiting for earlier jobs at the deadline.
 bool submit_job(Client& client, Lock& lock, const std::shared_ptr<Job>& job, TimePoint deadline = kNever);
 
+/// Submits the job, waits for it, and throws its error.
+void run_job(Client& client, Lock& lock, const std::shared_ptr<Job>& job);
+
 }  // namespace fgpu::client

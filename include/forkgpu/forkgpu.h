@@ -65,7 +65,8 @@ typedef struct fgpu_device_info {
   uint32_t max_shared_bytes;
   int32_t broker_pid;
   int32_t engine_pid;
-  uint32_t reserved[17];
+  uint32_t driver_version; /* As cuDriverGetVersion() gives it; 0 on the CPU device. */
+  uint32_t reserved[16];
 } fgpu_device_info;
 
 /* Connects if need be, and describes the device. */
@@ -200,7 +201,8 @@ typedef struct fgpu_parameter {
   fgpu_dtype dtype; /* Of the value or the pointer's target; FGPU_BYTES for void and structs. */
   uint32_t lanes;   /* 4 for float4, else 1. */
   uint32_t size_bytes;
-  char type_name[112];
+  uint32_t offset_bytes; /* Among the kernel's packed arguments. */
+  char type_name[108];
 } fgpu_parameter;
 
 /* Writes up to `capacity` parameters, and their full number to `count`. Compiles the module. */

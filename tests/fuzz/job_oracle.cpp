@@ -6,6 +6,8 @@
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
 #include "broker/ops/reduce.hpp"
+#include "broker/ops/strided.hpp"
+#include "broker/ops/timestamp.hpp"
 #include "protocol/dtype.hpp"
 #include "tests/fuzz/harness.hpp"
 
@@ -83,6 +85,15 @@ class Oracle {
       const std::array sizes{1U, 1U, 2U, 2U, 4U, 4U, 8U, 8U, 2U, 4U, 8U};
       touch_elements(reduce.to, reduce.parts, 8);
       touch_elements(reduce.from, reduce.count, sizes.at(static_cast<std::size_t>(reduce.element)));
+    } else if (launch.kernel == &device_.builtin(Builtin::strided)) {
+      const auto box = arguments_of<ops::StridedArguments>(launch);
+      check_side(box, box.to);
+      if (box.from.start != nullptr) {
+        check_side(box, box.from);
+      }
+    } else if (launch.kernel == &device_.builtin(Builtin::timestamp)) {
+      const auto timestamp = arguments_of<ops::TimestampArguments>(launch);
+      touch_elements(timestamp.to, timestamp.count, 8);
     } else {
       check_launch(launch, *launches_.at(launched_++));
     }
@@ -124,6 +135,17 @@ class Oracle {
   void touch_elements(const void* start, std::uint64_t count, unsigned element_bytes) const {
     require(reinterpret_cast<Address>(start) % element_bytes == 0, "elements are aligned");
     touch(reinterpret_cast<Address>(start), Wide{count} * element_bytes);
+  }
+
+  void check_side(const ops::StridedArguments& box, const ops::Strided& side) const {
+    const auto start = reinterpret_cast<Address>(side.start);
+    require(box.count != 0 && (start | side.row_bytes | side.slice_bytes) % box.word_bytes == 0,
+            "a box's words are aligned");
+    const Wide depth = box.count / box.width / box.height;
+    const Wide size_bytes = (depth - 1) * side.slice_bytes + Wide{box.height - 1} * side.row_bytes +
+                            Wide{box.width} * box.word_bytes;
+    require(Wide{box.count} * box.word_bytes <= size_bytes, "a box takes no more work than it has memory");
+    touch(start, size_bytes);
   }
 
   void check_fill(const ops::FillArguments& fill) {

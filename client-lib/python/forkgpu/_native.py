@@ -26,7 +26,6 @@ _ERRORS: dict[bytes, type[_errors.Error]] = {
     b"permission_denied": _errors.PermissionDenied,
     b"out_of_memory": _errors.OutOfMemory,
     b"bad_image": _errors.BadImage,
-    b"bad_image": _errors.BadImage,
     b"lost": _errors.Lost,
     b"unavailable": _errors.Unavailable,
 }
@@ -164,7 +163,8 @@ class Parameter(ctypes.Structure):
         ("dtype", c_int),
         ("lanes", c_uint32),
         ("size_bytes", c_uint32),
-        ("type_name", c_char * 112),
+        ("offset_bytes", c_uint32),
+        ("type_name", c_char * 108),
     )
 
 
