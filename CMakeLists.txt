@@ -15,6 +15,7 @@ include(cmake/ForkgpuAddKernels.cmake)
 
 add_subdirectory(protocol)
 add_subdirectory(client-lib/core)
+add_subdirectory(client-lib/dropin)
 add_subdirectory(client-lib/python)
 add_subdirectory(broker/engine)
 add_subdirectory(broker/compiler)

@@ -112,15 +112,13 @@ fgpu_status fgpu_job_save(fgpu_job* job, fgpu_buffer* buffer) {
       [&](Client&, Lock&) { JobBuilder(being_built(job)).save(not_null(buffer, "buffer")->buffer); });
 }
 
-unsigned fgpu_buffer_state(const fgpu_buffer* buffer) {
-  if (buffer == nullptr) {
-    return 0;
-  }
-  const Lock lock(the_client().mutex);
-  const DeviceBuffer& held = *buffer->buffer;
-  const bool is_saved = held.keeps_snapshot || (held.snapshot && !held.changed);
-  return (is_saved ? FGPU_BUFFER_SAVED : 0) | (held.changed ? FGPU_BUFFER_CHANGED : 0) |
-         (held.loss ? FGPU_BUFFER_LOST : 0);
+fgpu_status fgpu_buffer_get_state(const fgpu_buffer* buffer, fgpu_buffer_state* state) {
+  return call_locked([&](Client&, Lock&) {
+    const DeviceBuffer& held = *not_null(buffer, "buffer")->buffer;
+    const bool is_saved = held.keeps_snapshot || (held.snapshot && !held.changed);
+    *not_null(state, "state") = {is_saved ? 1 : 0, held.changed ? 1 : 0, held.loss ? 1 : 0,
+                                 static_cast<std::uint32_t>(held.losses)};
+  });
 }
 
 fgpu_status fgpu_buffer_revive(fgpu_buffer* buffer) {

@@ -69,13 +69,15 @@ FGPU_API fgpu_status fgpu_job_fill_strided(fgpu_job* job, const fgpu_strided* to
  * otherwise with these contents, after it has reported FGPU_LOST once. */
 FGPU_API fgpu_status fgpu_job_save(fgpu_job* job, fgpu_buffer* buffer);
 
-#define FGPU_BUFFER_SAVED 1U   /* The host has contents for it, from a fork or fgpu_job_save(). */
-#define FGPU_BUFFER_CHANGED 2U /* A submitted job may have written it since, or at all if it is not saved. \
-                                */
-#define FGPU_BUFFER_LOST 4U    /* Reading it would fail. */
+typedef struct fgpu_buffer_state {
+  int is_saved;    /* The host has contents for it, from a fork or fgpu_job_save(). */
+  int has_changed; /* A submitted job may have written it since, or at all if it is not saved. */
+  int is_lost;     /* Reading it would fail. */
+  uint32_t losses; /* How many times it has lost its contents. */
+} fgpu_buffer_state;
 
-/* Those flags, as far as this process has noticed. */
-FGPU_API unsigned fgpu_buffer_state(const fgpu_buffer* buffer);
+/* As far as this process has noticed. */
+FGPU_API fgpu_status fgpu_buffer_get_state(const fgpu_buffer* buffer, fgpu_buffer_state* state);
 
 /* A lost buffer can be used again, with its saved contents, or with undefined ones if it has none. */
 FGPU_API fgpu_status fgpu_buffer_revive(fgpu_buffer* buffer);

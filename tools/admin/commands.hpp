@@ -5,6 +5,7 @@
 // Each returns the exit status, or throws.
 namespace fgpu {
 
+inline constexpr int kUsageExit = 2;
 inline constexpr int kNoBrokerExit = 3;
 inline constexpr int kNotReadyExit = 4;
 

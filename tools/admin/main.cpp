@@ -6,13 +6,12 @@
 #include "broker/daemon/helper_path.hpp"
 #include "protocol/error.hpp"
 #include "tools/admin/commands.hpp"
+#include "tools/admin/run.hpp"
 
 namespace fgpu {
 namespace {
 
-constexpr int kUsageExit = 2;
-
-/// Where the words for the benchmark start, or past the end if the command is another. The parser never
+/// Where the words for `bench` or `run` start, or past the end if the command is another. This parser never
 /// sees them.
 std::size_t end_of_own_arguments(std::span<char*> arguments) {
   for (std::size_t at = 1; at < arguments.size(); ++at) {
@@ -20,7 +19,7 @@ std::size_t end_of_own_arguments(std::span<char*> arguments) {
     if (word == "--dir") {
       ++at;
     } else if (!word.starts_with('-')) {
-      return word == "bench" ? at + 1 : arguments.size();
+      return word == "bench" || word == "run" ? at + 1 : arguments.size();
     }
   }
   return arguments.size();
@@ -55,6 +54,8 @@ int run(std::span<char*> arguments) {
   const CLI::App* stop = app.add_subcommand("stop", "Stop the broker, and wait until it has exited");
   const CLI::App* bench =
       app.add_subcommand("bench", "Measure forkgpu and its peers; see forkgpu bench --help");
+  const CLI::App* with_stand_in = app.add_subcommand(
+      "run", "Run an unmodified PyCUDA program through the broker; see forkgpu run --help");
 
   const std::size_t own_count = end_of_own_arguments(arguments);
   try {
@@ -64,6 +65,9 @@ int run(std::span<char*> arguments) {
   }
   if (*bench) {
     become_benchmark(arguments.subspan(own_count), dir);
+  }
+  if (*with_stand_in) {
+    return run_with_stand_in(arguments.subspan(own_count), dir);
   }
   if (*status) {
     return show_status(find_broker_folder(dir), as_json);

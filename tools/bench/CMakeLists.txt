@@ -12,8 +12,8 @@ target_link_libraries(forkgpu-bench PRIVATE forkgpu-bench-crew forkgpu CLI11::CL
 set_source_files_properties(${coordinator} PROPERTIES COMPILE_OPTIONS -Og)
 
 set(python_folder libexec/forkgpu/forkgpu-bench-python)
-foreach(file python/cupy_ways.py python/forkgpu_ways.py python/lane.py python/worker.py
-             ${PROJECT_SOURCE_DIR}/examples/prefork/shift_lab.cu)
+foreach(file python/cupy_ways.py python/forkgpu_ways.py python/lane.py python/pycuda_ways.py
+             python/worker.py ${PROJECT_SOURCE_DIR}/examples/prefork/shift_lab.cu)
   cmake_path(GET file FILENAME name)
   configure_file(${file} ${PROJECT_BINARY_DIR}/${python_folder}/${name} COPYONLY)
   install(FILES ${file} DESTINATION ${python_folder})

@@ -37,7 +37,8 @@ void add_options(CLI::App& app, Options& options) {
       ->check(CLI::Range(0.01, 60.0));
   app.add_option("--timeout", options.timeout_seconds, "Seconds to wait for a worker or the broker")
       ->check(CLI::Range(0.01, 3600.0));
-  app.add_option("--python", options.python, "The interpreter for python-*, with NumPy and CuPy");
+  app.add_option("--python", options.python,
+                 "The interpreter for python-* and pycuda-*, with NumPy, CuPy and PyCUDA");
   app.add_option("--device", options.device, "Choose among GPUs with CUDA_VISIBLE_DEVICES")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
 }

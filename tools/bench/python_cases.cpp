@@ -12,9 +12,15 @@ struct PythonCase {
   const char* name;
   int width;
   int height;
+  /// Else as many as the options say.
+  bool one_worker = false;
 };
 
 constexpr std::array kCases{PythonCase{"python-small", 320, 256}, PythonCase{"python-large", 1920, 1080}};
+
+constexpr std::array kPycudaCases{
+    PythonCase{"pycuda-small", 320, 256}, PythonCase{"pycuda-large", 1920, 1080},
+    PythonCase{"pycuda-small-1", 320, 256, true}, PythonCase{"pycuda-large-1", 1920, 1080, true}};
 
 /// A contender. python/LIBRARY_ways.py has its code.
 struct Way {
@@ -40,20 +46,35 @@ constexpr std::array kCupyWays{
         "one wait"},
 };
 
+constexpr std::array kPycudaWays{
+    Way{"pycuda", 1, "float32 pixels: mem_alloc, memcpy_htod, kernel, memcpy_dtoh, free; a context each"}};
+constexpr std::array kStandInWays{Way{"forkgpu-run", 1, "the same program under forkgpu run"}};
+
 struct Library {
   const char* name;
+  std::span<const PythonCase> cases;
   std::span<const Way> ways;
   bool brokered;
+  bool needs_gpu;
+  /// Its workers start through `forkgpu run`.
+  bool stand_in = false;
 };
 
-constexpr std::array kLibraries{Library{"forkgpu", kForkgpuWays, true}, Library{"cupy", kCupyWays, false}};
+constexpr std::array kLibraries{Library{"forkgpu", kCases, kForkgpuWays, true, false},
+                                Library{"cupy", kCases, kCupyWays, false, true},
+                                Library{"pycuda", kPycudaCases, kStandInWays, true, true, true},
+                                Library{"pycuda", kPycudaCases, kPycudaWays, false, true}};
 
-void become_python(const std::string& python) {
+void become_python(const std::string& python, bool stand_in) {
   // Only the checks use BLAS, and its idle threads would spin beside the workers.
   // NOLINTNEXTLINE(concurrency-mt-unsafe): a forked child has one thread.
   check(::setenv("OPENBLAS_NUM_THREADS", "1", 1), "limit NumPy's threads");
   try {
-    exec({python, "-B", own_folder() / "forkgpu-bench-python/worker.py"});
+    std::vector<std::string> command{python, "-B", own_folder() / "forkgpu-bench-python/worker.py"};
+    if (stand_in) {
+      command.insert(command.begin(), {own_folder() / "../../bin/forkgpu", "run", "--"});
+    }
+    exec(command);
   } catch (const Error& error) {
     serve({{"load", [&](const Json& /*request*/) {
               return Json{{"absent", fmt::format("{}; see --python", error.what())}};
@@ -61,13 +82,15 @@ void become_python(const std::string& python) {
   }
 }
 
-/// One library's workers. They serve all its ways at both sizes, because imports and contexts take seconds.
+/// One library's workers. They serve all its ways and cases, because imports and contexts take seconds.
 class PythonCrew {
  public:
   /// Throws Absent if something is not installed.
   PythonCrew(Run& run, const Library& library)
       : options_(run.options()),
-        crew_(options_.workers, [this] { become_python(options_.python); }, options_.patience()) {
+        crew_(
+            options_.workers, [&] { become_python(options_.python, library.stand_in); },
+            options_.patience()) {
     const Json request{{"do", "load"}, {"library", library.name}, {"dir", run.broker_folder()}};
     const Json loaded = crew_.ask(options_.workers, request).front();
     if (loaded.contains("absent")) {
@@ -80,17 +103,20 @@ class PythonCrew {
   }
 
   Json measure(const PythonCase& size, const Way& way) {
-    crew_.ask(options_.workers,
-              {{"do", "prepare"}, {"way", way.name}, {"width", size.width}, {"height", size.height}});
+    const int workers = size.one_worker ? 1 : options_.workers;
+    const Json prepared =
+        crew_
+            .ask(workers,
+                 {{"do", "prepare"}, {"way", way.name}, {"width", size.width}, {"height", size.height}})
+            .front();
     Options timing = options_;
     timing.seconds *= way.round_part;
-    Json result{{"size_bytes", size.width * size.height * 3},
-                {"workers", options_.workers},
+    Json result{{"size_bytes", prepared.at("size_bytes")},
+                {"workers", workers},
                 {"method", way.method},
                 {"versions", versions_},
                 {"round_seconds", timing.seconds}};
-    result.update(
-        measure_rate(crew_, options_.workers, timing, broker_ ? broker_->pids() : std::vector<pid_t>()));
+    result.update(measure_rate(crew_, workers, timing, broker_ ? broker_->pids() : std::vector<pid_t>()));
     return result;
   }
 
@@ -103,9 +129,9 @@ class PythonCrew {
 };
 
 void run_library(Run& run, const Library& library) {
-  std::string why_not = library.brokered ? "" : run.why_no_peers();
+  std::string why_not = library.needs_gpu ? run.why_no_peers() : "";
   std::unique_ptr<PythonCrew> crew;
-  for (const PythonCase& size : kCases) {
+  for (const PythonCase& size : library.cases) {
     if (!run.options().wants(size.name)) {
       continue;
     }
@@ -137,6 +163,7 @@ void run_library(Run& run, const Library& library) {
 std::vector<std::string> python_case_names() {
   std::vector<std::string> names(kCases.size());
   std::ranges::transform(kCases, names.begin(), &PythonCase::name);
+  std::ranges::transform(kPycudaCases, std::back_inserter(names), &PythonCase::name);
   return names;
 }
 

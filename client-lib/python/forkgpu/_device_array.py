@@ -311,8 +311,10 @@ def device_empty(shape: Shape, dtype: DTypeLike) -> DeviceArray:
     return adopt_buffer(handle, lengths, checked)
 
 
-def adopt_buffer(handle: Handle, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
-    return DeviceArray(_Buffer(handle), 0, shape, dtype)
+def adopt_buffer(
+    handle: Handle, shape: tuple[int, ...], dtype: np.dtype[Any], offset_bytes: int = 0
+) -> DeviceArray:
+    return DeviceArray(_Buffer(handle), offset_bytes, shape, dtype)
 
 
 def to_device(array: object, dtype: DTypeLike | None = None) -> DeviceArray:

@@ -12,6 +12,7 @@ from ._device_array import DeviceArray, as_operand, describe, device_empty
 from ._dtypes import FLOAT16, FLOAT32, FLOAT64
 from ._errors import InvalidArgument
 from ._future import await_writers
+from ._gpuarray import empty_beside, is_gpuarray, is_transposed, view_of
 from ._host_array import HostArray
 from ._job import Job
 from ._job_block import job, open_batch, perform
@@ -54,6 +55,7 @@ def _check_real(name: str, array: Operand) -> None:
 
 def _flat_operand(name: str, array: Any, writes: bool) -> Operand:
     """BLAS sees memory as it lies, so an array in Fortran order is taken so, and a strided one is refused."""
+    array = view_of(array, f"gemm: {name}")
     flags = getattr(array, "flags", None)
     if getattr(flags, "f_contiguous", False) and not getattr(flags, "c_contiguous", True):
         array = array.T
@@ -137,6 +139,7 @@ def _as_array(name: str, array: object) -> Any:
     """A DeviceArray or an ndarray, of one or more dimensions."""
     import numpy as np
 
+    array = view_of(array, f"matmul: {name}")
     if not isinstance(array, DeviceArray):
         array = (
             np.asarray(array) if isinstance(array, (list, tuple)) else HostArray(array, False).as_ndarray()
@@ -165,7 +168,8 @@ def _in_type(name: str, array: Any, dtype: np.dtype[Any]) -> Any:
 def matmul(a: object, b: object, out: Any = None, *, tf32: bool = False) -> Any:
     """The matrix product, by NumPy's rules for vectors, stacks and types, in float16, float32 or float64.
 
-    It is a DeviceArray if either operand is, and else a NumPy array; or `out`, which may be either.
+    It is a GPUArray if either operand is, else a DeviceArray if either is, and else a NumPy array; or `out`,
+    which may be any of these.
     """
     import numpy as np
 
@@ -173,6 +177,12 @@ def matmul(a: object, b: object, out: Any = None, *, tf32: bool = False) -> Any:
     dtype = np.result_type(left.dtype, right.dtype).newbyteorder("=")
     if dtype.kind != "f" or dtype.itemsize > 8:
         raise InvalidArgument(f"matmul takes float16, float32 or float64, not {dtype}; use astype()")
+    flipped = is_transposed(a), is_transposed(b)
+    if is_transposed(out) or (any(flipped) and max(left.ndim, right.ndim) > 2):
+        raise InvalidArgument("matmul: a GPUArray in Fortran order can only be a factor, and not of a stack")
+    # The memory of such a factor stays as it lies, and gemm transposes it.
+    left = left.reshape(left.shape[::-1]) if flipped[0] else left
+    right = right.reshape(right.shape[::-1]) if flipped[1] else right
     m, k = left.shape[-2:] if left.ndim > 1 else (1, left.size)
     inner, n = right.shape[-2:] if right.ndim > 1 else (right.size, 1)
     try:
@@ -185,10 +195,13 @@ def matmul(a: object, b: object, out: Any = None, *, tf32: bool = False) -> Any:
         )
     shape = stack + (m,) * (left.ndim > 1) + (n,) * (right.ndim > 1)
     result = out
-    if out is None:
+    if out is None and (is_gpuarray(a) or is_gpuarray(b)):
+        result = empty_beside(a if is_gpuarray(a) else b, shape, dtype)
+    elif out is None:
         on_device = isinstance(left, DeviceArray) or isinstance(right, DeviceArray)
         result = device_empty(shape, dtype) if on_device else np.empty(shape, dtype)
-    target = as_operand(result, writes=True)
+    written = view_of(result, "matmul: out")
+    target = as_operand(written, writes=True)
     if target.shape != shape or target.element.name != dtype.name:
         raise InvalidArgument(
             f"matmul: out must be {dtype} of shape {shape}, not {target.element.name} of shape {target.shape}"
@@ -196,12 +209,29 @@ def matmul(a: object, b: object, out: Any = None, *, tf32: bool = False) -> Any:
 
     left, right = _in_type("a", left, dtype), _in_type("b", right, dtype)
     batch = math.prod(stack)
-    if batch != 0:
+    if any(flipped):
+        _multiply_flipped(written, left, right, (m, k, n), flipped, tf32)
+    elif batch != 0:
         with job():
             operands = [as_operand(_fill_stack(each, stack), writes=False) for each in (left, right)]
             perform(_add_matmul, target, *operands, (m, k, n, batch, _native.ALLOW_TF32 if tf32 else 0))
-    is_scalar = out is None and not shape and not isinstance(result, DeviceArray) and open_batch() is None
+    is_scalar = out is None and not shape and not isinstance(written, DeviceArray) and open_batch() is None
     return result[()] if is_scalar else result
+
+
+def _multiply_flipped(
+    to: Any, a: Any, b: Any, sizes: tuple[int, int, int], flipped: tuple[bool, bool], tf32: bool
+) -> None:
+    """A row-major matrix is its own transpose in column-major order, and (ab)' = b'a'."""
+    import numpy as np
+
+    m, k, n = sizes
+    a, b = (each if isinstance(each, DeviceArray) else np.ascontiguousarray(each) for each in (a, b))
+    if not isinstance(to, DeviceArray) and not np.asarray(to).flags.c_contiguous:
+        raise InvalidArgument("matmul: with a factor in Fortran order, out must be in C order")
+    transa, lda = ("t", m) if flipped[0] else ("n", k)
+    transb, ldb = ("t", k) if flipped[1] else ("n", n)
+    gemm(transb, transa, n, m, k, 1, b, max(ldb, 1), a, max(lda, 1), 0, to, max(n, 1), tf32=tf32)
 
 
 def _fill_stack(array: Any, stack: tuple[int, ...]) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -40,6 +41,9 @@ def packaged_file(relative_path: str) -> str | None:
 
 
 def _load() -> ctypes.CDLL:
+    # The stand-in libcuda.so.1 may have loaded another copy, which alone knows PyCUDA's arrays.
+    with contextlib.suppress(OSError):
+        return ctypes.CDLL(_SONAME, os.RTLD_NOLOAD)
     path = packaged_file(f"lib/{_SONAME}") or os.environ.get("FORKGPU_LIBRARY") or _SONAME
     try:
         return ctypes.CDLL(path)
@@ -74,6 +78,7 @@ shared_alloc = _waiting("shared_alloc", c_size_t, c_void_p)
 shared_free = _waiting("shared_free", c_void_p)
 buffer_create = _waiting("buffer_create", c_size_t, c_void_p)
 buffer_release = _waiting("buffer_release", c_void_p, result=None)
+array_at = _waiting("array_at", c_uint64, c_void_p)
 publish = _waiting("publish", c_char_p, c_char_p, c_void_p, c_size_t, c_int, c_void_p)
 lookup = _waiting("lookup", c_char_p, c_void_p)
 unpublish = _waiting("unpublish", c_char_p)
@@ -131,7 +136,18 @@ class DeviceInfo(ctypes.Structure):
         ("max_shared_bytes", c_uint32),
         ("broker_pid", c_int32),
         ("engine_pid", c_int32),
-        ("reserved", c_uint32 * 17),
+        ("driver_version", c_uint32),
+        ("reserved", c_uint32 * 16),
+    )
+
+
+class Array(ctypes.Structure):
+    _fields_ = (
+        ("host", c_void_p),
+        ("buffer", c_void_p),
+        ("offset_bytes", c_size_t),
+        ("count", c_size_t),
+        ("dtype", c_int),
     )
 
 

@@ -13,7 +13,7 @@ import forkgpu
 
 HERE = Path(__file__).resolve().parent
 EXAMPLES = HERE.parents[2] / "examples"
-DISTRIBUTIONS = ["numpy", "pillow", "django", "gunicorn", "gevent", "celery", "redis", "packaging"]
+DISTRIBUTIONS = ["numpy", "pillow", "django", "gunicorn", "gevent", "celery", "redis", "packaging", "pycuda"]
 
 
 def place(source, target):

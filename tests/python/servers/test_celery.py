@@ -34,12 +34,12 @@ def redis_url(deployment):
 
 
 class Worker(TaskServer):
-    def __init__(self, deployment, client, url, options, app):
+    def __init__(self, deployment, client, url, options, app, wrapper):
         self.client = client
         command = [sys.executable, "-m", "celery", "--app", app, "--broker", url, "worker", "--loglevel=info"]
         alone = ["--without-mingle", "--without-gossip", "--without-heartbeat"]
         super().__init__(
-            deployment, deployment.start("celery", [*command, "--pool=prefork", *alone, *options])
+            deployment, deployment.start("celery", [*wrapper, *command, "--pool=prefork", *alone, *options])
         )
         self.process.wait_for_log(" ready.")
 
@@ -63,7 +63,11 @@ def start_worker(deployment, redis_url, monkeypatch):
     for name in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND", "CONFIG_MODULE"):
         monkeypatch.delenv(f"CELERY_{name}", raising=False)
     with Celery(broker=redis_url, set_as_current=False) as client:
-        yield lambda *options, app="probed_tasks": Worker(deployment, client, redis_url, options, app)
+
+        def start(*options, app="probed_tasks", wrapper=()):
+            return Worker(deployment, client, redis_url, options, app, wrapper)
+
+        yield start
 
 
 def test_prefork_workers_survive_a_pool_restart_and_kills(deployment, start_worker):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[np.uint8] | NDArray[np.float32]
 Floats = NDArray[np.float64]
 Shape = tuple[int, int, int]
 Shift = tuple[np.float32, ...]
@@ -20,7 +20,7 @@ SHIFTS = np.array([(-5, 18, 24), (9, -24, -6), (-4, 6, -18)], dtype=np.float32)
 # The picture repeats a tile, so that one tile's reference serves for all of it.
 TILE_HEIGHT, TILE_WIDTH = 64, 320
 
-PROBE_BYTES = 16 * 3
+PROBE_LEVELS = 16 * 3
 
 XYZ_FROM_RGB = np.array(
     [
@@ -80,7 +80,7 @@ def check(what: str, actual: Pixels, expected: Floats) -> None:
     levels, wanted = actual.reshape(-1), np.rint(expected).astype(np.int16).reshape(-1)
     for start in range(0, levels.size, wanted.size):
         part = levels[start : start + wanted.size]
-        wrong = np.abs(part - wanted[: part.size]) > 1
+        wrong = ~(np.abs(part - wanted[: part.size]) <= 1)
         if wrong.any():
             first = int(wrong.argmax())
             place = tuple(map(int, np.unravel_index(start + first, actual.shape)))
@@ -104,7 +104,7 @@ class Lane:
         """
         run, now_ns = self._trip.run, time.monotonic_ns
         shifts = [tuple(shift) for shift in SHIFTS]
-        probe = self._trip.pixels.reshape(-1)[-PROBE_BYTES:].data
+        probe = self._trip.pixels.reshape(-1)[-PROBE_LEVELS:].data
         notes = bytearray(probe)
         latencies_ns: list[int] = []
         time.sleep(max(0, start_ns - now_ns()) / 1e9)
@@ -118,7 +118,7 @@ class Lane:
             if end_ns >= stop_ns:
                 break
 
-        history = np.frombuffer(notes, np.uint8).reshape(len(latencies_ns) + 1, -1, 3)
+        history = np.frombuffer(notes, self._trip.pixels.dtype).reshape(len(latencies_ns) + 1, -1, 3)
         applied = np.resize(SHIFTS, (len(latencies_ns), 1, 3))
         check("(job, noted pixel, channel)", history[1:], reference(history[:-1], applied))
         self._run_checked()

@@ -39,7 +39,8 @@ class Worker:
                 if error.name != name:
                     raise
                 return {"absent": f"{sys.executable} has no {name} package; see --python"}
-            versions.append(f"{name} {getattr(module, '__version__', '')}".strip())
+            version = getattr(module, "__version__", None) or getattr(module, "VERSION_TEXT", "")
+            versions.append(f"{name} {version}".strip())
         source = (HERE / "shift_lab.cu").read_text(encoding="utf-8")
         self.ways = importlib.import_module(f"{library}_ways").load(source, request["dir"])
         return {"versions": ", ".join(versions)}
@@ -49,7 +50,7 @@ class Worker:
 
         trip = self.ways[request["way"]]((request["height"], request["width"], 3))
         self.lane = Lane(trip, seed=os.getpid())
-        return {}
+        return {"size_bytes": trip.pixels.nbytes}
 
     def run(self, request: Message) -> Message:
         latencies_ns, end_ns = self.lane.run_between(request["start_ns"], request["stop_ns"])
