@@ -28,6 +28,20 @@ Context::~Context() {
   driver().cuDevicePrimaryCtxRelease(device_);
 }
 
+void Context::set_limits(const wire::StartT& settings) {
+  const auto set = [&](CUlimit limit, std::size_t size_bytes, std::string_view setting) {
+    if (size_bytes != 0) {
+      check(enter().cuCtxSetLimit(limit, size_bytes), fmt::format("apply the setting {}", setting));
+    }
+    check(enter().cuCtxGetLimit(&size_bytes, limit), "ask about the context");
+    return size_bytes;
+  };
+  info_.kernel_stack_bytes = set(CU_LIMIT_STACK_SIZE, settings.kernel_stack_bytes, "kernel_stack_bytes");
+  info_.kernel_printf_bytes =
+      set(CU_LIMIT_PRINTF_FIFO_SIZE, settings.kernel_printf_bytes, "kernel_printf_bytes");
+  info_.kernel_heap_bytes = set(CU_LIMIT_MALLOC_HEAP_SIZE, settings.kernel_heap_bytes, "kernel_heap_bytes");
+}
+
 const Driver& Context::enter() const {
   if (current != this) {
     check(driver().cuCtxSetCurrent(context_), "enter the CUDA context");

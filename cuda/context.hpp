@@ -4,6 +4,7 @@
 
 #include "cuda/driver.hpp"
 #include "wire/device_generated.h"
+#include "wire/engine_generated.h"
 
 namespace fgpu::cuda {
 
@@ -14,6 +15,9 @@ class Context {
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
   ~Context();
+
+  /// Call before any kernel has run.
+  void set_limits(const wire::StartT& settings);
 
   /// Makes it current on this thread, and returns the driver to call.
   const Driver& enter() const;  // NOLINT(modernize-use-nodiscard)

@@ -30,6 +30,7 @@ class CudaDevice final : public Device {
         builtins_(context_, cuda_builtin_kernels(), {}),
         copy_kernels_{builtins_.find_kernel("copy_few", "copy"), builtins_.find_kernel("copy_many", "copy")},
         side_stream_(make_stream(context_)) {
+    context_.set_limits(settings);
     for (const char* name : kBuiltinNames) {
       builtin_kernels_.push_back(builtins_.find_kernel(name, name));
     }

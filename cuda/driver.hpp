@@ -7,7 +7,9 @@
 namespace fgpu::cuda {
 
 #define FGPU_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetLimit)               \
   X(cuCtxSetCurrent)             \
+  X(cuCtxSetLimit)               \
   X(cuCtxSynchronize)            \
   X(cuDeviceGet)                 \
   X(cuDeviceGetAttribute)        \

@@ -101,6 +101,9 @@ constexpr auto kRows = std::to_array<Row>({
   {"pool_keep_bytes", Number{&S::pool_keep_bytes, bytes, 0, kMaxSizeBytes}, "256MiB", "Free device memory that an idle pool keeps"},
   {"max_idle_modules", Number{&S::max_idle_modules, count, 0, 65'536}, "64", "Modules kept loaded with no client using them"},
   {"check_bounds", Flag{&S::check_bounds}, "false", "Fence arrays on the device with guard bytes, and fail a job whose kernel writes them. Slow"},
+  {"kernel_stack_bytes", Number{&S::kernel_stack_bytes, bytes, 0, 512 * kKiB}, "0", "A GPU thread's stack, for kernels that recurse. 0: the driver's default"},
+  {"kernel_printf_bytes", Number{&S::kernel_printf_bytes, bytes, 0, kMaxSizeBytes}, "0", "The GPU's buffer for printf. 0: the driver's default"},
+  {"kernel_heap_bytes", Number{&S::kernel_heap_bytes, bytes, 0, kMaxSizeBytes}, "0", "The GPU's heap for malloc in kernels. 0: the driver's default"},
   {"cpu_threads", Number{&S::cpu_threads, count, 0, 1024}, "0", "Threads that run kernels on the CPU device. 0: one for each core"},
 });
 // clang-format on

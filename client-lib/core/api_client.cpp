@@ -95,6 +95,9 @@ fgpu_status fgpu_info(fgpu_device_info* info) {
                       info->max_grid);
     info->max_shared_bytes = device.max_shared_bytes;
     info->driver_version = device.driver_version;
+    info->kernel_stack_bytes = device.kernel_stack_bytes;
+    info->kernel_printf_bytes = device.kernel_printf_bytes;
+    info->kernel_heap_bytes = device.kernel_heap_bytes;
     info->broker_pid = link.attached().broker_pid;
     info->engine_pid = link.attached().engine_pid;
   });

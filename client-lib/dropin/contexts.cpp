@@ -1,5 +1,3 @@
-#include <array>
-
 #include "client-lib/dropin/process.hpp"
 #include "client-lib/dropin/setup_memory.hpp"
 
@@ -14,8 +12,8 @@ struct Frame {
 
 thread_local Frame* top = nullptr;
 
-/// CUDA's defaults, by CUlimit: a thread's stack, printf's buffer and malloc's heap.
-constexpr std::array<std::size_t, 3> kLimitsBytes{1024, 1 << 20, 8 << 20};
+/// CUlimit.
+enum Limit : int { kStack, kPrintf, kHeap };
 
 void push(Handle context) {
   require_initialised();
@@ -95,11 +93,15 @@ Result with_primary(int ordinal, Action action) {
   });
 }
 
-std::size_t limit_bytes(int limit) {
-  if (limit < 0 || limit >= std::ssize(kLimitsBytes)) {
+/// What the engine's context has, which all workers share.
+std::size_t brokers_limit_bytes(int limit) {
+  const fgpu_device_info& device = process().device;
+  if (limit < kStack || limit > kHeap) {
     throw Refusal(Result::unsupported_limit, "only the stack, printf and heap sizes are known");
   }
-  return kLimitsBytes[limit];
+  return limit == kStack    ? device.kernel_stack_bytes
+         : limit == kPrintf ? device.kernel_printf_bytes
+                            : device.kernel_heap_bytes;
 }
 
 }  // namespace
@@ -227,14 +229,23 @@ FGPU_DRIVER cuCtxSetSharedMemConfig(int config) {
 }
 
 FGPU_DRIVER cuCtxGetLimit(std::size_t* size_bytes, int limit) {
-  return call_in_context([&] { result_at(size_bytes) = limit_bytes(limit); });
+  return with_current([&](Context& current) {
+    result_at(size_bytes) =
+        current.limits_bytes.contains(limit) ? current.limits_bytes.at(limit) : brokers_limit_bytes(limit);
+  });
 }
 
+/// Any stack is accepted, because the driver grows it for each kernel that does not recurse.
 FGPU_DRIVER cuCtxSetLimit(int limit, std::size_t size_bytes) {
-  return call_in_context([&] {
-    if (size_bytes > limit_bytes(limit)) {
-      refuse_unsupported("cuCtxSetLimit above the default, in the context that all workers share,");
+  return with_current([&](Context& current) {
+    const std::size_t most_bytes = brokers_limit_bytes(limit);
+    if (limit != kStack && most_bytes != 0 && size_bytes > most_bytes) {
+      throw Refusal(Result::not_permitted,
+                    "all workers share that limit, which is " + std::to_string(most_bytes) +
+                        " bytes; raise the broker's setting " +
+                        (limit == kPrintf ? "kernel_printf_bytes" : "kernel_heap_bytes"));
     }
+    current.limits_bytes[limit] = size_bytes;
   });
 }
 

@@ -79,6 +79,13 @@ void give_log(std::span<const int> options, void** values, JitOption buffer, Jit
   }
 }
 
+void give_logs(unsigned option_count, const int* options, void** values, std::string_view errors) {
+  if (options != nullptr && values != nullptr) {
+    give_log({options, option_count}, values, kInfoLog, kInfoLogBytes, "");
+    give_log({options, option_count}, values, kErrorLog, kErrorLogBytes, errors);
+  }
+}
+
 Function make_function(const Module& module, const char* name) {
   Function made{module.context, make<fgpu_function>(fgpu_function_create, module.module.get(), name)};
   std::size_t count = 0;
@@ -108,14 +115,15 @@ FGPU_DRIVER cuModuleLoadFatBinary(Handle* module, const void* image) {
 /// Options other than the logs tune the driver's compiler, and are ignored.
 FGPU_DRIVER cuModuleLoadDataEx(Handle* module, const void* image, unsigned option_count, const int* options,
                                void** values) {
-  if (option_count != 0 && (options == nullptr || values == nullptr)) {
-    return Result::invalid_value;
-  }
   const Result result = cuModuleLoadData(module, image);
-  give_log({options, option_count}, values, kInfoLog, kInfoLogBytes, "");
-  give_log({options, option_count}, values, kErrorLog, kErrorLogBytes,
-           result == Result::invalid_image ? fgpu_last_error() : "");
+  give_logs(option_count, options, values, result == Result::invalid_image ? fgpu_last_error() : "");
   return result;
+}
+
+/// It fills in the logs even so: PyCUDA would quote whatever their buffers held.
+FGPU_DRIVER cuLinkCreate_v2(unsigned option_count, const int* options, void** values, Handle* /*link*/) {
+  give_logs(option_count, options, values, "");
+  return call([] { refuse_unsupported("cuLinkCreate_v2"); });
 }
 
 FGPU_DRIVER cuModuleLoad(Handle* module, const char* path) {

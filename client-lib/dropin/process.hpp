@@ -41,6 +41,7 @@ struct Context {
   int uses = 0;
   int cache_config = 0;
   int shared_memory_config = 1;
+  std::map<int, std::size_t> limits_bytes;
 };
 
 struct Allocation {

@@ -65,8 +65,12 @@ typedef struct fgpu_device_info {
   uint32_t max_shared_bytes;
   int32_t broker_pid;
   int32_t engine_pid;
-  uint32_t driver_version; /* As cuDriverGetVersion() gives it; 0 on the CPU device. */
-  uint32_t reserved[16];
+  /* These four are 0 on the CPU device. */
+  uint32_t driver_version; /* As cuDriverGetVersion() gives it. */
+  uint64_t kernel_stack_bytes;
+  uint64_t kernel_printf_bytes;
+  uint64_t kernel_heap_bytes;
+  uint32_t reserved[10];
 } fgpu_device_info;
 
 /* Connects if need be, and describes the device. */

@@ -137,7 +137,8 @@ class DeviceInfo(ctypes.Structure):
         ("broker_pid", c_int32),
         ("engine_pid", c_int32),
         ("driver_version", c_uint32),
-        ("reserved", c_uint32 * 16),
+        ("kernel_limits_bytes", c_uint64 * 3),
+        ("reserved", c_uint32 * 10),
     )
 
 

@@ -135,6 +135,33 @@ def test_each_kind_of_image_loads_from_memory_and_from_a_file(cu):
 )
 def test_any_other_call_is_refused_and_named_once(cu):
     cu.start()
-    for name in ("MemAllocManaged", "MemAllocManaged", "LinkCreate_v2", "GetProcAddress_v2"):
+    log = ctypes.create_string_buffer(b"stale", 100)
+    values = (c_void_p * 2)(ctypes.addressof(log), len(log))
+    calls = [("MemAllocManaged", None, 16, 1)] * 2 + [("LinkCreate_v2", 2, (c_int * 2)(5, 6), values, None)]
+    for name, *arguments in [*calls, ("GetProcAddress_v2", b"cuInit", None)]:
         with refused(d.NOT_SUPPORTED, f"cu{name}"):
-            cu.get(name, 16, 1)
+            getattr(cu, name)(*arguments)
+    assert (log.value, values[1]) == (b"", None)
+
+
+@pytest.mark.settings("kernel_stack_bytes=16KiB", "kernel_heap_bytes=64MiB")
+@pytest.mark.usefixtures("needs_nvcc_and_gpu")
+def test_the_brokers_settings_give_kernels_a_deep_stack_and_a_large_heap(cu):
+    source = """
+    __device__ __noinline__ int depth(int n) {
+      volatile int pad[32];
+      pad[n % 32] = 1;
+      return n ? depth(n - 1) + pad[n % 32] : 0;
+    }
+    extern "C" __global__ void work(int* to, int n) {
+      to[0] = depth(n);
+      to[1] = malloc(32 << 20) != nullptr;
+    }"""
+    cu.start().module = cu.get("ModuleLoadData", cu.compile(source, "-cubin"))
+    assert [cu.get("CtxGetLimit", limit) for limit in (0, 2)] == [16 << 10, 64 << 20]
+    cu.CtxSetLimit(2, 48 << 20)
+    with refused(d.NOT_PERMITTED, "kernel_heap_bytes"):
+        cu.CtxSetLimit(2, 65 << 20)
+    to = cu.alloc(8)
+    cu.launch("work", to, np.int32(60))
+    equal(cu.download(to, 2), [60, 1])

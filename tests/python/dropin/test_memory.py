@@ -132,7 +132,6 @@ def test_boxes_move_just_their_rows(cu):
             block.check_and_free()
 
 
-@as_cuda
 def test_a_box_that_does_not_fit_is_refused(cu):
     address, host = cu.start().alloc(1000), np.zeros(4000, np.uint8)
     sides = {"to_type": d.DEVICE, "to_device": address, "from_type": d.HOST, "from_host": host.ctypes.data}

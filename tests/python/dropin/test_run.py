@@ -95,7 +95,9 @@ def test_it_exports_every_function_of_the_driver_and_nothing_else(stand_in):
 
     own = exports(stand_in / "libcuda.so.1")
     assert {name for name in own if not name.startswith("cu")} == {"fgpu_is_stand_in"}
-    assert {name for name in exports(toolkit_file("stubs/libcuda.so")) if name.startswith("cu")} <= own
+    real = exports(toolkit_file("stubs/libcuda.so"))
+    # Those that begin with cudbg are a debugger's way in.
+    assert " ".join(name for name in real - own if name.startswith("cu") and name[:5] != "cudbg") == ""
 
 
 def test_the_cuda_runtime_gets_an_error_and_a_message(tool, shared_broker):
