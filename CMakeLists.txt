@@ -14,6 +14,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/ForkgpuAddKernels.cmake)
 
 add_subdirectory(protocol)
+add_subdirectory(client-lib/image/codecs)
 add_subdirectory(client-lib/core)
 add_subdirectory(client-lib/dropin)
 add_subdirectory(client-lib/python)

@@ -24,6 +24,7 @@ foreach(folder ${FORKGPU_TEST_FOLDERS})
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/tests.cmake OPTIONAL)
 endforeach()
 
+add_subdirectory(codecs)
 add_subdirectory(device)
 add_subdirectory(python)
 if(FORKGPU_SANITIZE STREQUAL thread)

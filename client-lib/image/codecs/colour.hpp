@@ -28,7 +28,7 @@ struct Profile {
   std::shared_ptr<const MatrixProfile> matrix;  ///< Set for ProfileKind::matrix.
 };
 
-/// Each thread remembers the last few profiles by their content, so asking again costs a comparison.
+/// The last few profiles are remembered by their content, so asking again costs a comparison.
 Profile classify_profile(const Header& header);
 
 /// Converts pixels that were decoded with Colour::as_stored, in place. Not for CMYK files, whose profile only
