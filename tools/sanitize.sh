@@ -8,7 +8,8 @@ set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 use_sanitizer_build
-build_targets forkgpud forkgpu-admin forkgpu-engine-cpu forkgpu-compiler-cpu forkgpu-tests forkgpu-device-tests
+build_targets forkgpud forkgpu-admin forkgpu-engine-cpu forkgpu-compiler-cpu forkgpu-tests forkgpu-device-tests \
+  forkgpu-codec-tests
 
 reports=$(mktemp -d)
 trap 'rm -rf "$reports"' EXIT

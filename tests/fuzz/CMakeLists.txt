@@ -24,3 +24,6 @@ add_dependencies(forkgpu-fuzz-request forkgpu-engine-cpu)
 
 forkgpu_add_fuzzer(client)
 forkgpu_borrow_objects(client forkgpu "api_.*|autostart")
+
+forkgpu_add_fuzzer(image ../codecs/samples.cpp)
+target_link_libraries(forkgpu-fuzz-image PRIVATE forkgpu-codecs)

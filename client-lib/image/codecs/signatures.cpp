@@ -137,7 +137,8 @@ Format format_of(ByteView file) {
     fail(Status::bad_image, "the file is {}; only JPEG, PNG and WebP can be read", name);
   }
   const std::string_view head = as_text(file).substr(0, 12);
-  if (kJpeg.starts_with(head) || kPng.starts_with(head) || (head.size() < 12 && head.starts_with("RIFF"))) {
+  const bool may_be_webp = head.size() < 12 && "RIFF"sv.starts_with(head.substr(0, 4));
+  if (kJpeg.starts_with(head) || kPng.starts_with(head) || may_be_webp) {
     fail(Status::bad_image, "the image file is truncated: it ends within its signature");
   }
   if (head.substr(1).starts_with("PNG") || head.starts_with("\xef\xbf\xbd")) {
