@@ -130,3 +130,8 @@ extern "C" __global__ void copy_few(const __grid_constant__ MergedCopies<kFewCop
 extern "C" __global__ void copy_many(const __grid_constant__ MergedCopies<kManyCopies> merged) {
   copy_all(merged);
 }
+
+// Part of this module, so that an engine loads only one.
+#include "cuda/image/blur.cu"
+#include "cuda/image/pixels.cu"
+#include "cuda/image/resample.cu"

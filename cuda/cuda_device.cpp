@@ -21,7 +21,8 @@ struct alignas(64) FenceSlot {
 using FenceSlots = std::array<FenceSlot, kLanes>;
 
 /// In the order of Builtin.
-constexpr std::array kBuiltinNames{"convert", "fill", "reduce", "strided", "timestamp"};
+constexpr std::array kBuiltinNames{"convert",    "fill", "reduce",    "strided", "timestamp", "resample_x",
+                                   "resample_y", "blur", "wide_blur", "effect",  "rearrange", "histogram"};
 
 class CudaDevice final : public Device {
  public:

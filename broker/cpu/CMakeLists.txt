@@ -1,6 +1,9 @@
-add_library(forkgpu-cpu-device STATIC
+set(image_loops image/blur.cpp image/pixels.cpp image/resample.cpp)
+add_library(forkgpu-cpu-device STATIC ${image_loops}
   block_runner.cpp builtins.cpp cpu_device.cpp cpu_module.cpp fiber_stack.cpp machine.cpp worker_pool.cpp)
 set_source_files_properties(builtins.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(${image_loops} PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-trapping-math;-fno-math-errno;-ffp-contract=off" SKIP_PRECOMPILE_HEADERS ON)
 if(FORKGPU_SANITIZE)
   # A fiber's frames never all return, so their red zones would poison its stack for the next fiber.
   set_source_files_properties(block_runner.cpp PROPERTIES COMPILE_OPTIONS "-mllvm;-asan-stack=0")

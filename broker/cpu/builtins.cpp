@@ -2,6 +2,7 @@
 
 #include "broker/cpu/cpu_kernel.hpp"
 #include "broker/cpu/dialect/image_abi.h"
+#include "broker/cpu/image/loops.hpp"
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
 #include "broker/ops/reduce.hpp"
@@ -95,6 +96,23 @@ class ReduceKernel final : public CpuKernel {
   }
 };
 
+template <auto kLoop>
+class ImageKernel final : public CpuKernel {
+ public:
+  ImageKernel() { limits = {fgpu_abi::kMaxBlockThreads, 0}; }
+
+  static const ImageKernel& instance() {
+    static const ImageKernel kernel;
+    return kernel;
+  }
+
+  void run(const LaunchStep& launch, WorkerPool& workers) const override {
+    ops::ImageArguments image{};
+    std::memcpy(&image, launch.parameters.data(), sizeof image);
+    kLoop(image, workers);
+  }
+};
+
 }  // namespace
 
 const CpuKernel& cpu_builtin(Builtin which) {
@@ -114,6 +132,19 @@ const CpuKernel& cpu_builtin(Builtin which) {
       return strided;
     case Builtin::timestamp:
       return timestamp;
+    case Builtin::resample_x:
+      return ImageKernel<cpu::resample_x>::instance();
+    case Builtin::resample_y:
+      return ImageKernel<cpu::resample_y>::instance();
+    case Builtin::blur:
+    case Builtin::wide_blur:
+      return ImageKernel<cpu::blur>::instance();
+    case Builtin::effect:
+      return ImageKernel<cpu::effect>::instance();
+    case Builtin::rearrange:
+      return ImageKernel<cpu::rearrange>::instance();
+    case Builtin::histogram:
+      return ImageKernel<cpu::histogram>::instance();
   }
   fail(Status::internal, "the CPU device has no built-in kernel {}", static_cast<int>(which));
 }

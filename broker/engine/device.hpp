@@ -51,7 +51,21 @@ class Module {
 };
 
 /// The kernels that operations are lowered to. Each is a file in broker/ops/.
-enum class Builtin : std::uint8_t { convert, fill, reduce, strided, timestamp };
+enum class Builtin : std::uint8_t {
+  convert,
+  fill,
+  reduce,
+  strided,
+  timestamp,
+  // These take ImageArguments.
+  resample_x,
+  resample_y,
+  blur,
+  wide_blur,
+  effect,
+  rearrange,
+  histogram
+};
 
 struct CopyStep {
   /// Upload and download are between registered host memory and memory from allocate().

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "broker/engine/job_memory.hpp"
+#include "broker/ops/image/lowering.hpp"
 #include "protocol/launch_shape.hpp"
 #include "protocol/ops/gemm.hpp"
 #include "protocol/range.hpp"
@@ -43,6 +44,7 @@ void list_outputs(const wire::Command& command, std::vector<Place>& outputs) {
   add(command.action_as_CopyStrided());
   add(command.action_as_FillStrided());
   add(command.action_as_Timestamp());
+  add(command.action_as_ProcessImage());
   if (const wire::Gemm* gemm = command.action_as_Gemm(); gemm != nullptr && gemm->c() != nullptr) {
     outputs.push_back(*gemm->c());
   }
@@ -87,6 +89,8 @@ class Planner {
       add_reduce(*reduce);
     } else if (const wire::Gemm* gemm = command.action_as_Gemm()) {
       add_gemm(*gemm);
+    } else if (const wire::ProcessImage* image = command.action_as_ProcessImage()) {
+      add_image_step(*image);
     } else if (const wire::CopyStrided* strided_copy = command.action_as_CopyStrided()) {
       add_strided_copy(*strided_copy);
     } else if (const wire::FillStrided* strided_fill = command.action_as_FillStrided()) {
@@ -132,6 +136,16 @@ class Planner {
       memory_.add_step(device_.builtin(launch.kernel), launch.shape, std::move(launch.parameters));
     }
     job_.moved_bytes += from.size;
+  }
+
+  void add_image_step(const wire::ProcessImage& image) {
+    const Range from = memory_.resolve_on_device(required(image.from()), Access::reads);
+    const Range second =
+        image.second() != nullptr ? memory_.resolve_on_device(*image.second(), Access::reads) : Range{};
+    const Range to = memory_.resolve_on_device(required(image.to()), Access::overwrites);
+    for (ops::BuiltinLaunch& launch : ops::lower_image(required(image.step()), to, from, second)) {
+      memory_.add_builtin(std::move(launch), std::max(to.size, from.size));
+    }
   }
 
   void add_gemm(const wire::Gemm& gemm) {

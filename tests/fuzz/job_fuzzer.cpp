@@ -6,6 +6,7 @@
 #include "protocol/doorbell.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/job_oracle.hpp"
+#include "tests/support/image_steps.hpp"
 
 namespace fgpu::fuzz {
 namespace {
@@ -186,6 +187,19 @@ Bytes maths_job() {
   return encode_in_full(job);
 }
 
+/// Each place is a whole piece of scratch memory.
+Bytes image_job(const wire::ImageStepT& step) {
+  const ImageOperands operands = test::operands_of(step);
+  wire::JobT job;
+  job.id = 5;
+  job.scratch_bytes = {operands.to.size_bytes, operands.from.size_bytes, operands.second.size_bytes};
+  const auto scratch = [&](std::uint32_t id) {
+    return Place(0, job.scratch_bytes[id], id, 0, Space::scratch);
+  };
+  add(job, test::processing(step, scratch(0), scratch(1), scratch(2)));
+  return encode_in_full(job);
+}
+
 Bytes launching_job() {
   wire::JobT job;
   job.id = 3;
@@ -217,12 +231,16 @@ Bytes as_ring_bytes(Bytes record) {
 }  // namespace
 
 std::vector<Conversation> seeds() {
-  return {{{0}, copying_job()},
-          {{0}, built_in_job()},
-          {{0}, maths_job()},
-          {{kMayRunKernels}, launching_job()},
-          {{0}, launching_job(), copying_job(), freeing_job(), built_in_job()},
-          {{kRawRing}, as_ring_bytes(copying_job())}};
+  std::vector<Conversation> all{{{0}, copying_job()},
+                                {{0}, built_in_job()},
+                                {{0}, maths_job()},
+                                {{kMayRunKernels}, launching_job()},
+                                {{0}, launching_job(), copying_job(), freeing_job(), built_in_job()},
+                                {{kRawRing}, as_ring_bytes(copying_job())}};
+  for (const wire::ImageStepT& step : test::extreme_image_steps({5, 3, 3}, {5, 3, 4})) {
+    all.push_back({{0}, image_job(step)});
+  }
+  return all;
 }
 
 void converse(const Conversation& messages) {

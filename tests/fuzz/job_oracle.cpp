@@ -1,10 +1,12 @@
 #include "tests/fuzz/job_oracle.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cstring>
 
 #include "broker/ops/convert.hpp"
 #include "broker/ops/fill.hpp"
+#include "broker/ops/image/arguments.hpp"
 #include "broker/ops/reduce.hpp"
 #include "broker/ops/strided.hpp"
 #include "broker/ops/timestamp.hpp"
@@ -94,6 +96,8 @@ class Oracle {
     } else if (launch.kernel == &device_.builtin(Builtin::timestamp)) {
       const auto timestamp = arguments_of<ops::TimestampArguments>(launch);
       touch_elements(timestamp.to, timestamp.count, 8);
+    } else if (const std::optional<Builtin> kernel = image_kernel_of(launch)) {
+      check_image(*kernel, arguments_of<ops::ImageArguments>(launch));
     } else {
       check_launch(launch, *launches_.at(launched_++));
     }
@@ -146,6 +150,67 @@ class Oracle {
                             Wide{box.width} * box.word_bytes;
     require(Wide{box.count} * box.word_bytes <= size_bytes, "a box takes no more work than it has memory");
     touch(start, size_bytes);
+  }
+
+  [[nodiscard]] std::optional<Builtin> image_kernel_of(const LaunchStep& launch) const {
+    using enum Builtin;
+    for (const Builtin kernel : {resample_x, resample_y, blur, wide_blur, effect, rearrange, histogram}) {
+      if (launch.kernel == &device_.builtin(kernel)) {
+        return kernel;
+      }
+    }
+    return std::nullopt;
+  }
+
+  void touch_image(const std::uint8_t* start, const ops::ImageShape& shape) const {
+    const Wide pixels = Wide{static_cast<unsigned>(shape.width)} * static_cast<unsigned>(shape.height);
+    require(pixels >= 1 && pixels <= INT_MAX &&
+                (shape.channels == 1 || shape.channels == 3 || shape.channels == 4),
+            "a pixel's index fits an int");
+    touch(reinterpret_cast<Address>(start), pixels * shape.channels);
+  }
+
+  void check_image(Builtin kernel, const ops::ImageArguments& image) const {
+    const ops::ImageShape& from = image.inputs.shape;
+    const ops::ImageShape& to = image.to_shape;
+    touch_image(image.inputs.from, from);
+    if (kernel == Builtin::histogram) {
+      touch_elements(image.to, std::uint64_t{kLevels} * from.channels, 8);
+      return;
+    }
+    touch_image(image.to, to);
+    require((to.width == from.width || kernel == Builtin::resample_x || kernel == Builtin::rearrange) &&
+                (to.height == from.height || kernel == Builtin::resample_y || kernel == Builtin::rearrange) &&
+                (to.channels == from.channels || kernel == Builtin::effect),
+            "an image keeps the sides that its kernel does not change");
+    if (kernel == Builtin::resample_x || kernel == Builtin::resample_y) {
+      const ops::ResampleTable table = image.resample_table(
+          kernel == Builtin::resample_x ? &ops::ImageShape::width : &ops::ImageShape::height);
+      const Wide weights = Wide{static_cast<unsigned>(table.taps)} * table.to_length;
+      require(table.taps % 4 == 0 && weights <= Wide{16} * (table.to_length + table.from_length),
+              "a resize takes no more work than it has pixels");
+      touch_elements(table.words, static_cast<std::uint64_t>(weights) / 4, 16);
+      touch_elements(table.weights(table.to_length), table.to_length, 4);
+    } else if (kernel == Builtin::effect) {
+      image.effect.visit([&](const auto& effect) { check_second(effect, image.inputs); });
+    }
+  }
+
+  template <typename Effect>
+  void check_second(const Effect& effect, const ops::ImageInputs& inputs) const {
+    if constexpr (std::is_same_v<Effect, ops::LookUp>) {
+      touch_elements(inputs.second, std::uint64_t{4} * kLevels, 1);
+    } else if constexpr (std::is_same_v<Effect, ops::Contrast>) {
+      touch_elements(inputs.second, 1, 8);
+    } else if constexpr (std::is_same_v<Effect, ops::Sharpen>) {
+      touch_image(inputs.second, inputs.shape);
+    } else if constexpr (std::is_same_v<Effect, ops::Convolve>) {
+      touch_elements(inputs.second, static_cast<std::uint64_t>(effect.width) * effect.height, 4);
+    } else if constexpr (std::is_same_v<Effect, ops::Composite>) {
+      touch_image(inputs.second, effect.overlay);
+    } else if constexpr (std::is_same_v<Effect, ops::ShiftLab> || std::is_same_v<Effect, ops::MixColours>) {
+      touch_elements(inputs.second, sizeof(ColourTable) / 4, 4);
+    }
   }
 
   void check_fill(const ops::FillArguments& fill) {
