@@ -1,5 +1,6 @@
 add_library(forkgpu SHARED
-  addresses.cpp api_client.cpp api_job.cpp api_maths.cpp api_memory.cpp api_module.cpp api_published.cpp api_raw.cpp
+  addresses.cpp api_client.cpp api_job.cpp api_layer.cpp api_maths.cpp api_memory.cpp api_module.cpp
+  api_published.cpp api_raw.cpp
   arena.cpp arguments.cpp autostart.cpp binding.cpp catalog.cpp client.cpp device_buffer.cpp fork.cpp includes.cpp
   inherited_arrays.cpp inherited_device_state.cpp job_builder.cpp job_encoder.cpp job_queue.cpp job_signal.cpp
   launch.cpp lifeline.cpp link.cpp maths.cpp module.cpp program.cpp published.cpp recovery.cpp resubmission.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <forward_list>
 #include <type_traits>
 
 #include "client-lib/core/client.hpp"
@@ -22,6 +23,7 @@ struct fgpu_function {
 
 struct fgpu_job {
   std::shared_ptr<fgpu::client::Job> job;
+  std::forward_list<fgpu_buffer> scratch;
 };
 
 namespace fgpu::client {

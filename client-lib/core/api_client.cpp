@@ -26,6 +26,9 @@ std::string& last_error() {
   return *static_cast<std::string*>(::pthread_getspecific(key));
 }
 
+/// A copy of the setting, which can be read without waiting for the client's lock.
+std::atomic<std::uint64_t> max_image_pixels = kDefaultMaxImagePixels;
+
 }  // namespace
 
 fgpu_status report_current_error() noexcept {
@@ -54,6 +57,8 @@ using namespace fgpu::client;
 
 const char* fgpu_last_error() { return last_error().c_str(); }
 
+void fgpu_set_last_error(const char* message) { last_error() = message != nullptr ? message : ""; }
+
 const char* fgpu_status_name(fgpu_status status) {
   return static_cast<unsigned>(status) <= FGPU_BAD_IMAGE ? wire::EnumNameStatus(static_cast<Status>(status))
                                                          : "unknown";
@@ -75,8 +80,11 @@ fgpu_status fgpu_configure(const char* name, const char* value) {
       }
     }
     client.settings.set(name, value);
+    max_image_pixels = client.settings.max_image_pixels;
   });
 }
+
+uint64_t fgpu_max_image_pixels() { return max_image_pixels; }
 
 fgpu_status fgpu_info(fgpu_device_info* info) {
   return call_locked([&](Client& client, Lock&) {

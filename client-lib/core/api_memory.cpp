@@ -52,7 +52,7 @@ size_t fgpu_buffer_size(const fgpu_buffer* buffer) {
 }
 
 void fgpu_buffer_release(fgpu_buffer* buffer) {
-  if (buffer == nullptr) {
+  if (buffer == nullptr || buffer->buffer->scratch) {
     return;
   }
   call_locked([&](Client& client, Lock&) {

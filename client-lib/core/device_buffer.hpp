@@ -24,6 +24,14 @@ struct ModuleVariable {
   [[nodiscard]] std::uint32_t index() const { return module->catalog->find_variable(name); }
 };
 
+struct JobDescription;
+
+struct JobScratch {
+  const JobDescription* job;
+  /// Into its `scratch_bytes`.
+  std::uint32_t index;
+};
+
 /// The recipe for a buffer on the device. Make and destroy it with the client locked.
 struct DeviceBuffer : std::enable_shared_from_this<DeviceBuffer> {
   explicit DeviceBuffer(std::size_t size);
@@ -65,8 +73,9 @@ struct DeviceBuffer : std::enable_shared_from_this<DeviceBuffer> {
   /// If set, that is its contents, and it cannot be written.
   std::optional<PublishedFile> published;
 
-  /// If set, it has no memory of its own, and jobs name that instead.
+  /// If either is set, it has no memory of its own, and jobs name that instead.
   std::optional<ModuleVariable> variable;
+  std::optional<JobScratch> scratch;
 
   /// On the link of its binding.
   wire::Placement placement;

@@ -89,9 +89,16 @@ struct SaveCommand {
   std::uint32_t save;
 };
 
+struct ImageCommand {
+  wire::Place to;
+  wire::Place from;
+  std::optional<wire::Place> second;
+  std::shared_ptr<const wire::ImageStepT> step;
+};
+
 using Command = std::variant<AllocateCommand, CopyCommand, ConvertCommand, FillCommand, LaunchCommand,
                              ReduceCommand, GemmCommand, CopyStridedCommand, FillStridedCommand,
-                             TimestampCommand, MeasureMemoryCommand, SaveCommand>;
+                             TimestampCommand, MeasureMemoryCommand, SaveCommand, ImageCommand>;
 
 /// Host memory that one command reads, or writes.
 struct HostUse {

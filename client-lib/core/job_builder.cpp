@@ -151,6 +151,16 @@ Place JobBuilder::use_shared(const std::uint8_t* data, std::size_t size_bytes, A
 }
 
 Place JobBuilder::use_buffer(const std::shared_ptr<DeviceBuffer>& buffer, Range range, Access access) {
+  if (const std::optional<JobScratch>& scratch = buffer->scratch) {
+    if (scratch->job != &job_) {
+      // Only here does the job meet the array, so what the command has added so far is taken back.
+      job_.commands.resize(command_count_);
+      job_.hosts.resize(host_count_);
+      job_.buffers.resize(buffer_count_);
+      fail(Status::invalid_argument, "an array is in another job's scratch memory");
+    }
+    return {range.start, range.size, scratch->index, 0, Space::scratch};
+  }
   if (const std::optional<ModuleVariable>& variable = buffer->variable) {
     const std::uint32_t index = variable->index();
     const std::uint32_t module = use_module(variable->module);

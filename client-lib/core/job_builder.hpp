@@ -69,6 +69,10 @@ class JobBuilder {
                             std::size_t size_bytes);
 
   JobDescription& job_;
+  /// What the job had before this builder.
+  std::size_t command_count_ = job_.commands.size();
+  std::size_t host_count_ = job_.hosts.size();
+  std::size_t buffer_count_ = job_.buffers.size();
 };
 
 }  // namespace fgpu::client

@@ -67,6 +67,14 @@ class Encoder {
     add(wire::CreateGemm(builder_, &a, &b, &c, &command.shape));
   }
 
+  void encode(const ImageCommand& command) {
+    const Place to = on_link(command.to);
+    const Place from = on_link(command.from);
+    const Place second = command.second ? on_link(*command.second) : Place();
+    add(wire::CreateProcessImage(builder_, &to, &from, command.second ? &second : nullptr,
+                                 wire::ImageStep::Pack(builder_, command.step.get())));
+  }
+
   void encode(const LaunchCommand& command) {
     const auto parameters = builder_.CreateVector(command.parameters);
     wire::Pointer* slot = nullptr;

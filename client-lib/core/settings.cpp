@@ -74,10 +74,12 @@ void Settings::set(const std::string& name, const char* value) {
     assign(&Settings::connect_timeout_ms, parse_number<std::uint32_t>);
   } else if (name == "inherit_bytes") {
     assign(&Settings::inherit_bytes, parse_number<std::uint64_t>);
+  } else if (name == "max_image_pixels") {
+    assign(&Settings::max_image_pixels, parse_number<std::uint64_t>);
   } else {
     fail(Status::invalid_argument,
          "there is no client setting \"{}\"; there are dir, device, autostart, priority, timeout_ms, "
-         "connect_timeout_ms and inherit_bytes",
+         "connect_timeout_ms, inherit_bytes and max_image_pixels",
          printable(name));
   }
 }

@@ -8,6 +8,8 @@
 
 namespace fgpu::client {
 
+inline constexpr std::uint64_t kDefaultMaxImagePixels = 256'000'000;
+
 /// What fgpu_configure() sets.
 struct Settings {
   std::optional<std::string> dir;
@@ -18,6 +20,7 @@ struct Settings {
   std::uint32_t timeout_ms = 0;
   std::uint32_t connect_timeout_ms = 3000;
   std::uint64_t inherit_bytes = 256 << 20;
+  std::uint64_t max_image_pixels = kDefaultMaxImagePixels;
 
   /// A null value restores the default. Throws, naming the setting, if it is unknown or the value is bad.
   void set(const std::string& name, const char* value);

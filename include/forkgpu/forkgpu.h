@@ -51,7 +51,8 @@ FGPU_API const char* fgpu_version(void);
  *   priority            web or batch: batch work gives way to web requests (default web)
  *   timeout_ms          each job's deadline (default: the broker's)
  *   connect_timeout_ms  how long to wait for an absent broker (default 3000)
- *   inherit_bytes       the most that a fork copies for the child (default 256 MiB) */
+ *   inherit_bytes       the most that a fork copies for the child (default 256 MiB)
+ *   max_image_pixels    the largest picture that image.h opens or makes (default 256 million) */
 FGPU_API fgpu_status fgpu_configure(const char* name, const char* value);
 
 typedef struct fgpu_device_info {
@@ -235,6 +236,10 @@ typedef struct fgpu_job_times {
 FGPU_API fgpu_status fgpu_job_request_times(fgpu_job* job);
 FGPU_API fgpu_status fgpu_job_get_times(fgpu_job* job, fgpu_job_times* times);
 
+/* Device memory that lasts for this job only, and takes no trip to make. Its contents start undefined. Any
+ * array of this job may lie in it. The job owns the handle. */
+FGPU_API fgpu_status fgpu_job_scratch(fgpu_job* job, size_t size_bytes, fgpu_buffer** scratch);
+
 /* Copies between any two arrays of equal count. If their types differ it converts on the device, between
  * uint8, uint16, float16 and float32: values keep their scale, round to nearest even, and saturate in
  * an integer type, where NaN becomes 0. */
@@ -345,6 +350,23 @@ FGPU_API fgpu_status fgpu_job_descriptor(fgpu_job* job, int* descriptor);
 
 /* An unfinished job still runs, but no longer writes to ordinary host memory. */
 FGPU_API void fgpu_job_release(fgpu_job* job);
+
+/* ---- For libraries that are built on this one, as libforkgpu-image is ---- */
+
+FGPU_API void fgpu_set_last_error(const char* message);
+
+/* Another handle to the same thing, to be released on its own. */
+FGPU_API fgpu_status fgpu_buffer_share(const fgpu_buffer* buffer, fgpu_buffer** share);
+FGPU_API fgpu_status fgpu_function_share(const fgpu_function* function, fgpu_function** share);
+
+/* The setting. Never waits. */
+FGPU_API uint64_t fgpu_max_image_pixels(void);
+
+/* `step` is an ImageStep of protocol/schema/image.fbs. The arrays are on the device, and `second` may be
+ * null. */
+FGPU_API fgpu_status fgpu_job_image_step(fgpu_job* job, const void* step, size_t size_bytes,
+                                         const fgpu_array* to, const fgpu_array* from,
+                                         const fgpu_array* second);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-target_sources(forkgpu-tests PRIVATE ${CMAKE_CURRENT_LIST_DIR}/from_c.c)
+target_sources(forkgpu-tests PRIVATE ${CMAKE_CURRENT_LIST_DIR}/from_c.c ${CMAKE_CURRENT_LIST_DIR}/image_from_c.c)
+target_link_libraries(forkgpu-tests PRIVATE forkgpu-image)
 forkgpu_embed(forkgpu-tests solver_source ${PROJECT_SOURCE_DIR}/examples/solver/solver.cu)
 
 # The plug-in exports only its entry points, or libstdc++'s unique symbols would keep it from ever being unloaded.

@@ -1,0 +1,99 @@
+#include "client-lib/image/plan.hpp"
+
+#include <algorithm>
+
+namespace fgpu::image {
+
+Plan::Plan() {
+  fgpu_job* job = nullptr;
+  check_call(fgpu_job_create(&job));
+  job_.reset(job);
+}
+
+std::vector<fgpu_array> Plan::make(std::span<const NodePointer> results) {
+  std::vector<const Node*> order;
+  for (const NodePointer& result : results) {
+    visit(*result, order);
+  }
+  // A GPU merges the small uploads that a job begins with.
+  std::ranges::stable_sort(
+      order, {}, [](const Node* node) { return node->inputs.empty() ? node->size_bytes : UINT64_MAX; });
+  for (const Node* node : order) {
+    add(*node);
+  }
+  std::vector<fgpu_array> places;
+  places.reserve(results.size());
+  for (const NodePointer& result : results) {
+    places.push_back(made_.at(result.get()).bytes);
+  }
+  return places;
+}
+
+/// Counts a reader, and lists each node after its inputs.
+void Plan::visit(const Node& node, std::vector<const Node*>& order) {
+  if (made_[&node].readers++ == 0) {
+    for (const NodePointer& input : node.inputs) {
+      visit(*input, order);
+    }
+    order.push_back(&node);
+  }
+}
+
+void Plan::add(const Node& node) {
+  std::vector<fgpu_array> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const NodePointer& input : node.inputs) {
+    inputs.push_back(made_.at(input.get()).bytes);
+  }
+  made_.at(&node).bytes = node.add(*this, inputs);
+  for (const NodePointer& input : node.inputs) {
+    Made& read = made_.at(input.get());
+    const auto held = std::ranges::find(scratch_, read.bytes.buffer, &Scratch::buffer);
+    if (--read.readers == 0 && held != scratch_.end()) {
+      held->is_free = true;
+    }
+  }
+}
+
+bool Plan::submit(std::int64_t wait_ms) {
+  if (!check_call(fgpu_job_try_submit(job(), wait_ms))) {
+    return false;
+  }
+  // The job now has what it needs of them, even to be sent again, and a fork will not copy them.
+  tables_.clear();
+  shared_inputs_.clear();
+  return true;
+}
+
+fgpu_array Plan::scratch(std::uint64_t size_bytes) {
+  Scratch* best = nullptr;
+  for (Scratch& each : scratch_) {
+    if (each.is_free && each.size_bytes >= size_bytes &&
+        (best == nullptr || each.size_bytes < best->size_bytes)) {
+      best = &each;
+    }
+  }
+  if (best == nullptr) {
+    fgpu_buffer* buffer = nullptr;
+    check_call(fgpu_job_scratch(job(), size_bytes, &buffer));
+    best = &scratch_.emplace_back(Scratch{buffer, size_bytes, false});
+  }
+  best->is_free = false;
+  return {nullptr, best->buffer, 0, size_bytes, FGPU_UINT8};
+}
+
+fgpu_array Plan::upload(const fgpu_array& host) {
+  const fgpu_array to = scratch(host.count);
+  check_call(fgpu_job_copy(job(), &to, &host));
+  return to;
+}
+
+fgpu_array Plan::upload(std::shared_ptr<const Bytes> bytes) {
+  return upload(on_host(*tables_.emplace_back(std::move(bytes))));
+}
+
+fgpu_array Plan::upload(SharedBytes bytes) {
+  return upload(on_host(shared_inputs_.emplace_back(std::move(bytes)).bytes()));
+}
+
+}  // namespace fgpu::image

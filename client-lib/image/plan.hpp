@@ -1,0 +1,58 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "client-lib/image/calls.hpp"
+#include "client-lib/image/node.hpp"
+
+namespace fgpu::image {
+
+/// One fgpu_job that makes some nodes' bytes. The nodes are the recipe, so another plan can make them again.
+class Plan {
+ public:
+  Plan();
+
+  /// Adds each node's commands once, however many others need it, and returns where the results are.
+  std::vector<fgpu_array> make(std::span<const NodePointer> results);
+
+  /// False if the queue is still full after `wait_ms`.
+  bool submit(std::int64_t wait_ms);
+
+  [[nodiscard]] fgpu_job* job() const { return job_.get(); }
+
+  /// Device memory for a node's bytes. It is used again once no later node needs them.
+  fgpu_array scratch(std::uint64_t size_bytes);
+
+  /// Each of these returns scratch. Plain bytes must last until the job is submitted.
+  fgpu_array upload(const fgpu_array& host);
+  fgpu_array upload(std::shared_ptr<const Bytes> bytes);
+  fgpu_array upload(SharedBytes bytes);
+
+ private:
+  struct Made {
+    fgpu_array bytes{};
+    /// How many nodes and results have yet to read them.
+    std::size_t readers = 0;
+  };
+
+  struct Scratch {
+    fgpu_buffer* buffer;
+    std::uint64_t size_bytes;
+    bool is_free;
+  };
+
+  struct Release {
+    void operator()(fgpu_job* job) const { fgpu_job_release(job); }
+  };
+
+  void visit(const Node& node, std::vector<const Node*>& order);
+  void add(const Node& node);
+
+  std::unordered_map<const Node*, Made> made_;
+  std::vector<Scratch> scratch_;
+  std::vector<std::shared_ptr<const Bytes>> tables_;
+  std::vector<SharedBytes> shared_inputs_;
+  std::unique_ptr<fgpu_job, Release> job_;
+};
+
+}  // namespace fgpu::image
