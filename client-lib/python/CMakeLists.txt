@@ -15,4 +15,4 @@ add_custom_command(
   COMMENT "Copying the Python package"
   VERBATIM)
 add_custom_target(forkgpu-python ALL DEPENDS ${copies})
-add_dependencies(forkgpu-python forkgpu)
+add_dependencies(forkgpu-python forkgpu forkgpu-image)

@@ -9,6 +9,7 @@ The package comes from PYTHONPATH (BUILD/python), and the programs from beside i
 
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -109,7 +110,8 @@ def forget_broker():
     fg.configure(
         **dict.fromkeys(
             ["dir", "device", "autostart", "priority", "timeout", "connect_timeout", "inherit_bytes"]
-        )
+        ),
+        max_image_pixels=None,
     )
     for _ in range(2):
         try:
@@ -177,3 +179,13 @@ def prefix():
 def eventually():
     """`eventually(condition, seconds=30)` waits for a true value and returns it."""
     return wait_until
+
+
+@pytest.fixture
+def chance():
+    """Random numbers and pictures. A test that fails shows the seed."""
+    from pictures import Chance
+
+    seed = int(os.environ.get("FORKGPU_TEST_SEED") or random.getrandbits(32))
+    print(f"FORKGPU_TEST_SEED={seed}")
+    return Chance(seed)

@@ -6,6 +6,9 @@
 Importing this package connects to nothing, and imports neither NumPy, asyncio nor gevent.
 """
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from ._arguments import In, InOut, Out
 from ._client import Info, configure, info, synchronize
 from ._device_array import DeviceArray, device_empty, to_device
@@ -76,3 +79,10 @@ __all__ = [
 # Tracebacks, pickles and Celery's stored results then name the public path.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """`fg.image` is loaded on first use, with its codecs."""
+    if name != "image":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _import_module(f"{__name__}.image")

@@ -63,6 +63,7 @@ def configure(
     timeout: float | EllipsisType | None = ...,
     connect_timeout: float | EllipsisType | None = ...,
     inherit_bytes: int | EllipsisType | None = ...,
+    max_image_pixels: int | EllipsisType | None = ...,
 ) -> None:
     """Changes the settings that are given, for this process and its forks. None restores a default.
 
@@ -75,6 +76,7 @@ def configure(
     timeout: each job's deadline, in seconds (default: the broker's)
     connect_timeout: how long to wait for an absent broker, in seconds (default 3)
     inherit_bytes: the most that a fork copies for the child (default 256 MiB)
+    max_image_pixels: the largest picture that forkgpu.image opens or makes (default 256 million)
     """
     changes = [
         (setting, None if value is None else encode(value, name))
@@ -86,6 +88,7 @@ def configure(
             (b"timeout_ms", "timeout", timeout, _duration),
             (b"connect_timeout_ms", "connect_timeout", connect_timeout, _duration_or_zero),
             (b"inherit_bytes", "inherit_bytes", inherit_bytes, _size),
+            (b"max_image_pixels", "max_image_pixels", max_image_pixels, _size),
         )
         if value is not ...
     ]

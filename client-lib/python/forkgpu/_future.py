@@ -35,8 +35,8 @@ class Future:
         """Whether the job has ended, well or badly. Never waits."""
         return self._job.poll() if self._is_submitted else self._job.has_ended
 
-    def result(self, timeout: float | None = None) -> None:
-        """Waits for the job and raises its error, if any.
+    def result(self, timeout: float | None = None) -> Any:
+        """Waits for the job and raises its error, if any. Returns an image pipeline's result.
 
         After `timeout` seconds it raises the built-in TimeoutError, and the job goes on.
         """
@@ -46,11 +46,11 @@ class Future:
             self._begin_wait()
             if not self._job.wait(timeout):
                 raise TimeoutError(f"the job has not ended after {timeout} s")
-            self._end_wait()
+            return self._end_wait()
         finally:
             del self  # or the traceback would keep the job from being abandoned
 
-    def __await__(self) -> Generator[Any, None, None]:
+    def __await__(self) -> Generator[Any, None, Any]:
         """Cancelling the task that awaits abandons the job's outputs, if it has any."""
         self._begin_wait()
         try:
@@ -59,7 +59,7 @@ class Future:
             if any(writes for *_, writes in self._job.uses):
                 self._job.end(Error("the job's outputs were abandoned when a wait for it was cancelled"))
             raise
-        self._end_wait()
+        return self._end_wait()
 
     def _begin_wait(self) -> None:
         if self._entry is not None:
@@ -68,10 +68,11 @@ class Future:
         if not self._is_submitted and not self._job.has_ended:
             raise InvalidArgument("the job is submitted when its `with job():` block ends; wait after that")
 
-    def _end_wait(self) -> None:
+    def _end_wait(self) -> Any:
         if self._entry is not None:
             _forget(self._entry)
         self._job.raise_error()
+        return self._job.value
 
 
 class _Entry:

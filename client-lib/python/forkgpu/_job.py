@@ -52,7 +52,16 @@ class Job:
     # The id() of the last job submitted, until it is seen to succeed.
     last_in_queue: ClassVar[list[int | None]] = [None]
 
+    # The library's functions for this kind of job.
+    _create = staticmethod(_native.job_create)
+    _release = staticmethod(_native.job_release)
+    _try_submit = staticmethod(_native.job_try_submit)
+    _wait = staticmethod(_native.job_wait)
+    _get_descriptor = staticmethod(_native.job_descriptor)
+
     handle: Handle | None
+    # What its future gives.
+    value: Any = None
     error: Error | None = None
     has_ended = False
     has_stand_ins = False
@@ -65,9 +74,9 @@ class Job:
 
     def __init__(self) -> None:
         self.uses: list[HostUse] = []
-        self.handle = Handle(_native.job_release)
+        self.handle = Handle(self._release)
         self.kept = self.handle.kept
-        check(_native.job_create(byref(self.handle.pointer)))
+        check(self._create(byref(self.handle.pointer)))
 
     @property
     def is_abandoned(self) -> bool:
@@ -140,9 +149,9 @@ class Job:
 
     def submit(self) -> None:
         self.last_in_queue[0] = id(self)
-        status = _native.job_try_submit(self.handle, 0)
+        status = self._try_submit(self.handle, 0)
         if status == PENDING:
-            keep_trying(lambda wait_ms: _native.job_try_submit(self.handle, wait_ms))
+            keep_trying(lambda wait_ms: self._try_submit(self.handle, wait_ms))
         elif status != OK:
             raise _native.error_for(status)
         for action in self.on_submission:
@@ -152,7 +161,7 @@ class Job:
         """Whether the job has ended. If so its outputs are written, or `error` is set."""
         if self.has_ended:
             return True
-        status = _native.job_wait(self.handle, wait_ms)
+        status = self._wait(self.handle, wait_ms)
         if status == PENDING:
             return False
         if status == OK and self.last_in_queue[0] == id(self):
@@ -210,7 +219,7 @@ class Job:
         try:
             if handle is None:
                 return None
-            check(_native.job_descriptor(handle, byref(descriptor)))
+            check(self._get_descriptor(handle, byref(descriptor)))
             return os.dup(descriptor.value)
         finally:
             del handle

@@ -40,11 +40,12 @@ def packaged_file(relative_path: str) -> str | None:
     return next(filter(os.path.exists, paths), None)
 
 
-def _load() -> ctypes.CDLL:
-    # The stand-in libcuda.so.1 may have loaded another copy, which alone knows PyCUDA's arrays.
-    with contextlib.suppress(OSError):
-        return ctypes.CDLL(_SONAME, os.RTLD_NOLOAD)
-    path = packaged_file(f"lib/{_SONAME}") or os.environ.get("FORKGPU_LIBRARY") or _SONAME
+_PATH = packaged_file(f"lib/{_SONAME}") or os.environ.get("FORKGPU_LIBRARY") or _SONAME
+
+
+def load_beside(name: str) -> ctypes.CDLL:
+    """A library from libforkgpu's folder."""
+    path = os.path.join(os.path.dirname(_PATH), name)
     try:
         return ctypes.CDLL(path)
     except OSError as error:
@@ -52,6 +53,13 @@ def _load() -> ctypes.CDLL:
             f"forkgpu cannot load its library ({error}); install the package with pip, "
             f"or set FORKGPU_LIBRARY to the path of {_SONAME}"
         ) from None
+
+
+def _load() -> ctypes.CDLL:
+    # The stand-in libcuda.so.1 may have loaded another copy, which alone knows PyCUDA's arrays.
+    with contextlib.suppress(OSError):
+        return ctypes.CDLL(_SONAME, os.RTLD_NOLOAD)
+    return load_beside(os.path.basename(_PATH))
 
 
 _library = _load()

@@ -1,7 +1,9 @@
+import io
 import signal
 import socket
 
 import pytest
+from PIL import Image
 
 from . import needs
 from .load import REQUESTS_PER_WORKER, WORKERS, Dropped, disturb_under_load
@@ -22,9 +24,10 @@ Group www-data
 LoadModule authz_core_module {modules}/mod_authz_core.so
 LoadModule wsgi_module {modules}/mod_wsgi.so
 WSGISocketPrefix {folder}/wsgi
-WSGIApplicationGroup %{{GLOBAL}}
 WSGIScriptAlias / {folder}/site.wsgi
 """
+
+MAIN_INTERPRETER = "WSGIApplicationGroup %{{GLOBAL}}"
 
 EMBEDDED = """
 LoadModule mpm_prefork_module {modules}/mod_mpm_prefork.so
@@ -50,6 +53,19 @@ forkgpu.configure(dir={folder!r})
 from probed_web import application
 """
 
+THUMBNAILS = """
+import sys
+import forkgpu
+from forkgpu import image
+forkgpu.configure(dir={folder!r})
+
+def application(environ, start_response):
+    png = image.open(environ["wsgi.input"]).thumbnail((16, 16)).encode("png")
+    assert environ["mod_wsgi.application_group"] != "" and "numpy" not in sys.modules
+    start_response("200 OK", [("Content-Length", str(len(png)))])
+    return [png]
+"""
+
 
 class Apache(WebServer):
     def ask(self, order):
@@ -68,7 +84,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def start_apache(deployment, mode, *broker_settings, workers=WORKERS):
+def start_apache(deployment, mode, *broker_settings, workers=WORKERS, site=SCRIPT, group=MAIN_INTERPRETER):
     needs.www_data()
     apache = needs.program("apache2")
     needs.file(f"{MODULES}/mod_wsgi.so")
@@ -80,12 +96,12 @@ def start_apache(deployment, mode, *broker_settings, workers=WORKERS):
     environment = {**deployment.environment, "PATH": "/usr/bin:/bin"}
     del environment["PYTHONPATH"]
     script = deployment.folder / "site.wsgi"
-    script.write_text(SCRIPT.format(folder=environment.pop("FORKGPU_DIR")))
+    script.write_text(site.format(folder=environment.pop("FORKGPU_DIR")))
     script.chmod(0o644)
     port = free_port()
     config = deployment.folder / "apache.conf"
     config.write_text(
-        (CONFIG + mode).format(
+        (CONFIG + group + mode).format(
             folder=deployment.folder,
             port=port,
             modules=MODULES,
@@ -113,6 +129,20 @@ def test_daemons_with_rights_by_group_survive_recycling_restarts_and_kills(deplo
 def test_a_daemon_answers_other_requests_during_a_slow_kernel(deployment):
     server = start_apache(deployment, DAEMON, "allow_kernels=www-data", workers=1)
     check_answers_during_a_slow_kernel(deployment, server)
+
+
+@pytest.mark.parametrize("mode", [EMBEDDED, DAEMON], ids=["embedded", "daemon"])
+def test_image_pipelines_need_only_the_use_right_and_work_in_the_default_sub_interpreter(deployment, mode):
+    server = start_apache(deployment, mode, "allow_use=www-data", workers=2, site=THUMBNAILS, group="")
+    for number in range(4):
+        order = Order(number)
+        expected = Image.fromarray(order.pixels)
+        expected.thumbnail((16, 16), reducing_gap=None)
+        status, png = server.post("/", order.png())
+        assert status == 200
+        assert Image.open(io.BytesIO(png)).tobytes() == expected.tobytes()
+    server.stop()
+    deployment.check_all_came_back()
 
 
 @pytest.mark.parametrize(("rights", "advice"), [([], "allow_use"), (["allow_use=www-data"], "allow_kernels")])
