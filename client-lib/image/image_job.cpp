@@ -70,7 +70,7 @@ bool ImageJob::submit(std::int64_t wait_ms) {
 }
 
 std::shared_ptr<ImageJob::Attempt> ImageJob::submitted_attempt() {
-  if (state_ < State::submitted || !attempt_) {
+  if (submitter_ == 0) {
     fail(Status::invalid_argument, "the job has not been submitted");
   }
   if (submitter_ != ::getpid()) {

@@ -41,6 +41,7 @@ class ImageJob {
 
   std::vector<Output> outputs_;
   std::uint32_t timeout_ms_ = 0;
+  /// 0 until it is submitted.
   pid_t submitter_ = 0;
 
   /// Guards the rest until the state is `ended`, after which nothing changes. A forked child never takes it.

@@ -60,7 +60,7 @@ from forkgpu import image
 forkgpu.configure(dir={folder!r})
 
 def application(environ, start_response):
-    png = image.open(environ["wsgi.input"]).thumbnail((16, 16)).encode("png")
+    png = image.open(environ["wsgi.input"]).thumbnail((16, 16), "nearest").encode("png")
     assert environ["mod_wsgi.application_group"] != "" and "numpy" not in sys.modules
     start_response("200 OK", [("Content-Length", str(len(png)))])
     return [png]
@@ -137,7 +137,7 @@ def test_image_pipelines_need_only_the_use_right_and_work_in_the_default_sub_int
     for number in range(4):
         order = Order(number)
         expected = Image.fromarray(order.pixels)
-        expected.thumbnail((16, 16), reducing_gap=None)
+        expected.thumbnail((16, 16), Image.Resampling.NEAREST, reducing_gap=None)
         status, png = server.post("/", order.png())
         assert status == 200
         assert Image.open(io.BytesIO(png)).tobytes() == expected.tobytes()
