@@ -56,8 +56,9 @@ TEST_CASE("each step of an image is reached from C++") {
   CHECK(photo.shift_lab(0, 0, 0).saturation(3).convert(FGPU_IMAGE_RGBA).mean() ==
         std::vector<double>{70, 70, 70, 255});
   CHECK(photo.histogram().at(120) == 1);
-  CHECK_THAT(message_of<InvalidArgument>([&] { return photo.convert(fgpu_image_mode{2}); }),
-             contains("not 2"));
+  CHECK_THAT(
+      message_of<InvalidArgument>([&] { return photo.convert(static_cast<fgpu_image_mode>(2)).size(); }),
+      contains("not 2"));
   CHECK_THAT(message_of<InvalidArgument>([] { return Image().size(); }), contains("\"image\" is null"));
 }
 
