@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds the prefork example, and has it colour-shift a JPEG or PNG photo
+# Installs what is missing, builds the prefork example, and has it colour-shift a JPEG, PNG or WebP photo
 # (or a picture that it draws) through the broker.
 #
 #   tools/demo.sh [PHOTO] [options of forkgpu-demo; see --help]

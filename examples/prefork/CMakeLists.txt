@@ -1,6 +1,6 @@
-add_library(forkgpu-demo-pictures STATIC jpeg.cpp picture.cpp png.cpp)
+add_library(forkgpu-demo-pictures STATIC picture.cpp)
 target_include_directories(forkgpu-demo-pictures PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(forkgpu-demo-pictures PUBLIC JPEG::JPEG PNG::PNG)
+target_link_libraries(forkgpu-demo-pictures PUBLIC forkgpu-image)
 
 add_executable(forkgpu-demo main.cpp options.cpp workers.cpp)
 forkgpu_add_kernels(forkgpu-demo shift_lab.cu)

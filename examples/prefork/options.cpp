@@ -9,7 +9,7 @@ Options parse_options(int argc, char** argv) {
   Options options;
   CLI::App app("Forked workers shift a photo's colour with their own CUDA kernel, through forkgpu.",
                "forkgpu-demo");
-  app.add_option("photo", options.photo, "A JPEG or PNG (default: a drawn picture)");
+  app.add_option("photo", options.photo, "A JPEG, PNG or WebP (default: a drawn picture)");
   app.option_defaults()->always_capture_default();
   app.add_option("-o,--output", options.output, "The PNG to write");
   app.add_option("--shift", options.shift, "What to add to L, a and b")->delimiter(',')->type_name("L,A,B");

@@ -2,24 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cmath>
-#include <memory>
+#include <forkgpu/image.hpp>
 #include <numbers>
-#include <stdexcept>
-#include <system_error>
-
-#include "examples/prefork/jpeg.hpp"
-#include "examples/prefork/png.hpp"
 
 namespace demo {
 namespace {
-
-constexpr std::size_t kMaxPixels = std::size_t{1} << 28;
-
-struct CloseFile {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
 
 using Colour = std::array<double, 3>;
 
@@ -52,29 +40,23 @@ Colour colour_at(double x, double y) {
 
 }  // namespace
 
-Picture::Picture(std::size_t width, std::size_t height) : width(width), height(height) {
-  if (width * height > kMaxPixels) {
-    throw std::runtime_error("it has more than " + std::to_string(kMaxPixels) + " pixels");
-  }
-  rgb.resize(3 * width * height);
+Picture::Picture(std::size_t width, std::size_t height)
+    : width(width), height(height), rgb(3 * width * height) {}
+
+Picture load_picture(const std::string& path) {
+  const forkgpu::Image photo = forkgpu::Image::open_file(path);
+  Picture picture(photo.size().width, photo.size().height);
+  const std::array<std::uint8_t, 3> white{255, 255, 255};
+  const forkgpu::Image paper = forkgpu::Image::from_array(white, {1, 1}, FGPU_IMAGE_RGB);
+  picture.rgb = paper.resize(photo.size(), FGPU_IMAGE_NEAREST).composite(photo).pixels();
+  return picture;
 }
 
-Picture load_picture(const std::string& path) try {
-  const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "rbe"));
-  const int first_byte = file ? std::fgetc(file.get()) : EOF;
-  if (!file || std::ferror(file.get()) != 0) {
-    throw std::runtime_error(std::generic_category().message(errno));
-  }
-  std::ungetc(first_byte, file.get());
-  if (first_byte == 0xff) {
-    return read_jpeg(file.get());
-  }
-  if (first_byte == 0x89) {
-    return read_png(file.get());
-  }
-  throw std::runtime_error("it is neither a JPEG nor a PNG");
-} catch (const std::runtime_error& error) {
-  throw std::runtime_error("cannot read \"" + path + "\": " + error.what());
+void save_png(const Picture& picture, const std::string& path) {
+  const forkgpu::Size size{static_cast<std::int32_t>(picture.width),
+                           static_cast<std::int32_t>(picture.height)};
+  const forkgpu::Image image = forkgpu::Image::from_array(picture.rgb, size, FGPU_IMAGE_RGB);
+  forkgpu::ImageJob().save(image, path, {}, FGPU_IMAGE_PNG).run();
 }
 
 Picture draw_picture() {

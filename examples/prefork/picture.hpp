@@ -9,7 +9,7 @@ namespace demo {
 
 /// Rows of 8-bit red, green and blue, from the top left.
 struct Picture {
-  /// Black. Throws if it is too large to be a photo.
+  /// Black.
   Picture(std::size_t width, std::size_t height);
 
   [[nodiscard]] std::uint8_t* pixel(std::size_t x, std::size_t y) { return &rgb[3 * (y * width + x)]; }
@@ -19,8 +19,7 @@ struct Picture {
   std::vector<std::uint8_t> rgb;
 };
 
-/// Reads a JPEG or PNG of any colour type as sRGB. A JPEG is turned as its EXIF data says, and what is
-/// transparent in a PNG becomes white. Errors name the file and the cause.
+/// Reads a JPEG, PNG or WebP as upright sRGB. What is transparent becomes white.
 Picture load_picture(const std::string& path);
 
 void save_png(const Picture& picture, const std::string& path);

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <filesystem>
+#include <forkgpu/image.hpp>
 
 #include "examples/prefork/picture.hpp"
 #include "tests/support/broker.hpp"
@@ -93,6 +94,7 @@ TEST_CASE("the demo starts a private broker and shifts the picture that it draws
   REQUIRE(result.exit_code == 0);
   CHECK_THAT(result.output, contains("on " + test_device()));
   CHECK_THAT(result.output, contains("photos a second"));
+  const TestBroker for_reading;
   check_shifted(demo::draw_picture(), folder / "out.png", {8, -30, 12});
 }
 
@@ -110,6 +112,18 @@ TEST_CASE("the demo's forked workers shift a real photo as a float64 reference d
   check_shifted(demo::load_picture(photo), folder / "out.png", {-10, 20, -25});
 }
 
+TEST_CASE("the demo reads grey and transparent pictures as RGB on white") {
+  using Levels = std::vector<std::uint8_t>;
+  const TestBroker broker;
+  const TemporaryFolder folder;
+  const auto loaded = [&](const Levels& levels, fgpu_image_mode mode) {
+    forkgpu::Image::from_array(levels, {2, 1}, mode).save(folder / "in.png");
+    return demo::load_picture(folder / "in.png").rgb;
+  };
+  CHECK(loaded({90, 7}, FGPU_IMAGE_L) == Levels{90, 90, 90, 7, 7, 7});
+  CHECK(loaded({10, 20, 30, 255, 10, 20, 30, 0}, FGPU_IMAGE_RGBA) == Levels{10, 20, 30, 255, 255, 255});
+}
+
 TEST_CASE("the demo fails when it cannot read the photo or write the picture") {
   const TestBroker broker;
   const TemporaryFolder folder;
@@ -121,7 +135,7 @@ TEST_CASE("the demo fails when it cannot read the photo or write the picture") {
   const Finished unwritten =
       run_demo({"--output", folder / "absent/out.png"}, {"FORKGPU_DIR=" + broker.dir()});
   CHECK(unwritten.exit_code == 1);
-  CHECK_THAT(unwritten.errors, contains("absent/out.png\": No such file"));
+  CHECK_THAT(unwritten.errors, contains("absent/out.png") && contains("No such file"));
   CHECK_THAT(unwritten.output, !contains("Wrote"));
 }
 
