@@ -23,6 +23,7 @@ MAIN_JOB = """
 import multiprocessing, sys
 import numpy as np, zmq
 import forkgpu as fg
+from forkgpu import image
 
 shift = fg.SourceModule('''__global__ void shift(float* x, float by, int count) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -33,6 +34,9 @@ def task(seed):
     px = np.random.default_rng(seed).integers(0, 256, (64, 80, 3), np.uint8)
     expected = np.maximum(px, 10) - 10
     shift(fg.InOut(px, dtype=np.float32), np.float32(-10), np.int32(px.size), block=256, grid=px.size // 256)
+    for format in "png", "webp":
+        assert np.array_equal(image.open(image.from_array(px).encode(format, lossless=True)).to_array(), px)
+    assert image.open(image.from_array(px).encode("jpeg")).thumbnail((40, 40)).to_array().shape == (32, 40, 3)
     return np.array_equal(px, expected)
 
 with zmq.Context():
@@ -116,10 +120,13 @@ def check_main_job(venv, device):
         finally:
             subprocess.run([venv / "bin/forkgpu", "stop"], env=private, capture_output=True)
     assert status["engines"][0]["device"].startswith(device)
-    loaded = set(re.findall(r"/\S*(?:libzmq|libfmt|libforkgpu|forkgpud|forkgpu-engine-)\S*", maps))
+    loaded = set(
+        re.findall(r"/\S*(?:lib(?:zmq|fmt|jpeg|png|webp|lcms|forkgpu)|forkgpud|forkgpu-engine-)\S*", maps)
+    )
     assert all(path.startswith(str(venv)) for path in loaded), loaded
     assert len([path for path in loaded if "libzmq" in path]) == 2, "pyzmq's and forkgpu's"
     assert "--device" in run(venv / "bin/forkgpud", "--help")
+    assert "--thumbnail" in run(venv / "bin/forkgpu", "convert", "--help")
 
 
 def test_the_sdist_and_the_wheel_hold_what_they_should(dist):
@@ -129,7 +136,8 @@ def test_the_sdist_and_the_wheel_hold_what_they_should(dist):
     names = zipfile.ZipFile(wheel).namelist()
     for name in "py.typed", "bin/forkgpud", "libexec/forkgpu/forkgpu-engine-cpu", "lib/libforkgpu.so.0":
         assert f"forkgpu/{name}" in names
-    assert len([name for name in names if "libforkgpu.so" in name]) == 1
+    for library in "libforkgpu.so", "libforkgpu-image.so":
+        assert len([name for name in names if library in name]) == 1
 
 
 def test_the_wheel_runs_the_main_job_on_its_own_libraries(dist, work, device):
