@@ -6,6 +6,7 @@
 #include "broker/daemon/helper_path.hpp"
 #include "protocol/error.hpp"
 #include "tools/admin/commands.hpp"
+#include "tools/admin/convert.hpp"
 #include "tools/admin/run.hpp"
 
 namespace fgpu {
@@ -51,6 +52,7 @@ int run(std::span<char*> arguments) {
   app.fallthrough();
   CLI::App* status = app.add_subcommand("status", "Show the engine, the clients and their memory");
   status->add_flag("--json", as_json, "Print JSON");
+  const ConvertCommand convert = add_convert_command(app);
   const CLI::App* stop = app.add_subcommand("stop", "Stop the broker, and wait until it has exited");
   const CLI::App* bench =
       app.add_subcommand("bench", "Measure forkgpu and its peers; see forkgpu bench --help");
@@ -71,6 +73,9 @@ int run(std::span<char*> arguments) {
   }
   if (*status) {
     return show_status(find_broker_folder(dir), as_json);
+  }
+  if (*convert.parser) {
+    return convert.run(dir);
   }
   if (*stop) {
     return stop_broker(find_broker_folder(dir));
