@@ -10,7 +10,7 @@ namespace {
 
 /// `result` is written last, so it may be where the caller keeps the input's handle.
 template <typename Make>
-fgpu_status give(fgpu_image** result, Make make) noexcept {
+fgpu_status give(fgpu_image** result, Make make) {
   return call([&] {
     not_null(result, "result");
     *result = new fgpu_image{make()};
@@ -18,8 +18,7 @@ fgpu_status give(fgpu_image** result, Make make) noexcept {
 }
 
 template <typename Step, typename... Arguments>
-fgpu_status give_step(fgpu_image** result, Step step, const fgpu_image* input,
-                      Arguments... arguments) noexcept {
+fgpu_status give_step(fgpu_image** result, Step step, const fgpu_image* input, Arguments... arguments) {
   return give(result, [&] { return step(image_of(input), arguments...); });
 }
 

@@ -37,7 +37,7 @@ Image blur_axis(Image image, wire::Axis axis, double deviation) {
 }  // namespace
 
 float checked_float(double value, std::string_view name, double least, double most) {
-  if (!(value >= least && value <= most)) {
+  if (std::isnan(value) || value < least || value > most) {
     fail(Status::invalid_argument, "{} must be from {} to {}, not {}", name, least, most, value);
   }
   return static_cast<float>(value);

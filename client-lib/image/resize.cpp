@@ -110,7 +110,7 @@ Image thumbnail(const Image& image, Size size, fgpu_image_filter filter) {
 
 Image fit(const Image& image, Size size, fgpu_image_filter filter, double bleed, Centering centering) {
   checked_shape(size.width, size.height, image.channels());
-  if (!(bleed >= 0 && bleed < 0.5)) {
+  if (std::isnan(bleed) || bleed < 0 || bleed >= 0.5) {
     bleed = 0;
   }
   const std::array<double, 2> margin{bleed * image.width(), bleed * image.height()};

@@ -9,7 +9,7 @@
 namespace fgpu::image {
 namespace {
 
-/// A photo's two tables take from 70 to 200 KiB, and about a millisecond to make.
+/// A photo's two tables take from 70 to 200 KiB.
 constexpr std::uint64_t kMostBytes = 16 << 20;
 constexpr std::size_t kMostTables = 512;
 
