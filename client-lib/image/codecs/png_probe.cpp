@@ -100,10 +100,11 @@ Bytes from_hex_listing(ByteView listing) {
   Bytes bytes;
   std::string_view digits = as_text(after(after(after(listing, '\n'), '\n'), '\n'));
   while (digits.size() >= 2) {
+    const char* pair = digits.data();
     std::uint8_t byte = 0;
     if (digits.front() == '\n') {
       digits.remove_prefix(1);
-    } else if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr == digits.data() + 2) {
+    } else if (std::from_chars(pair, pair + 2, byte, 16).ptr == pair + 2) {
       bytes.push_back(byte);
       digits.remove_prefix(2);
     } else {
