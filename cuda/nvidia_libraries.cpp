@@ -53,7 +53,8 @@ std::vector<Prefixes> places_to_look() {
       const fs::path nvidia = above / "nvidia";
       places.push_back({nvidia / "cu13"});
       places.push_back({nvidia / "cuda_nvrtc", nvidia / "nvjitlink", nvidia / "cuda_runtime",
-                        nvidia / "cuda_nvcc", nvidia / "cuda_cccl", nvidia / "curand", nvidia / "cublas"});
+                        nvidia / "cuda_nvcc", nvidia / "cuda_cccl", nvidia / "curand", nvidia / "cublas",
+                        nvidia / "nvjpeg"});
     }
   }
   places.push_back({FORKGPU_CUDA_ROOT});
