@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 CUPY_WAYS = ["cupy-user", "cupy-best", "cupy-pinned"]
 
@@ -109,3 +110,49 @@ def test_the_check_catches_one_wrong_job_in_the_middle_of_a_round(lane, monkeypa
     else:
         with pytest.raises(lane.WrongOutput, match=complaint):
             loop.run_between(0, 5)
+
+
+def make_photo(path, size, seed=0):
+    colours = np.random.default_rng(seed).integers(0, 256, (30, 40, 3), np.uint8)
+    Image.fromarray(colours).resize(size, Image.Resampling.BICUBIC).save(path, quality=95)
+
+
+def test_image_cases_need_photos(bench):
+    report, _, table = bench("--only=image-1,jpeg-accuracy")
+    assert {row["case"] for row in report["results"]} == {"image-1", "image-1-12mp", "jpeg-accuracy"}
+    assert all(row["state"] == "skipped" and "--photos" in row["reason"] for row in report["results"])
+    assert "no slower than Pillow" in table
+    assert "gemm" not in table
+
+
+def test_thumbnails_of_a_photo_are_timed_and_checked(bench, device, tmp_path):
+    (tmp_path / "photos").mkdir()
+    (tmp_path / "photos/notes.txt").write_text("not a picture")
+    make_photo(tmp_path / "photos/one.jpg", (2000, 1200))
+    report, _, table = bench("--only=image-1,jpeg-accuracy", "--photos", tmp_path / "photos")
+    results = {(row["case"], row["contender"]): row for row in report["results"]}
+    ours, pillow = results["image-1", "forkgpu"], results["image-1", "pillow"]
+    for row in (ours, pillow):
+        assert (row["state"], row["checked"], row["workers"], row["files"]) == ("ok", True, 1, 1)
+        assert row["least_psnr_db"] > 25
+        assert row["method"] in table
+    assert "4000x3000" in results["image-1-12mp", "forkgpu"]["reason"]
+    assert list(results["jpeg-accuracy", "forkgpu"]["levels"]) == ["4:2:0", "4:2:2", "4:4:4", "grey"]
+
+    (target,) = (row for row in report["targets"] if row["case"] == "image-1" and "Pillow" in row["what"])
+    assert target["value"] == pytest.approx(ours["jobs_per_second"] / pillow["jobs_per_second"])
+    assert (target["verdict"] == "not judged") == (device != "cpu")
+
+
+def test_the_check_catches_the_thumbnail_of_another_photo(prefix, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(prefix / "libexec/forkgpu/forkgpu-bench-python")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    photos, ways = map(importlib.import_module, ["photos", "thumbnail_ways"])
+    for seed in range(2):
+        make_photo(tmp_path / f"{seed}.jpg", (640, 480), seed)
+    photos.make_sets(tmp_path, tmp_path, ["mixed"])
+    first, second = photos.load_set(tmp_path, "mixed")
+    thumbnail = ways.through_pillow()(first.jpeg)
+    assert first.check_thumbnail(thumbnail) > 20
+    with pytest.raises(photos.WrongOutput, match="PSNR"):
+        ways.ThumbnailLane(lambda _: thumbnail, [first, second])

@@ -63,7 +63,7 @@ TEST_CASE("a short benchmark reports checked rates, as a table and as JSON") {
   CHECK_THAT(bench.finished.output, contains("p99 us"));
 
   const json& targets = bench.report.at("targets");
-  REQUIRE(targets.size() == 24);
+  REQUIRE(targets.size() == 36);
   CHECK(targets.at(2).at("verdict") == "not measured");
   CHECK(targets.at(4).at("value") == bench.result("first", "forkgpu").at("median_ms"));
   CHECK(targets.at(4).at("verdict") == (targets.at(4).at("value").get<double>() <= 10 ? "met" : "missed"));

@@ -2,8 +2,8 @@ add_library(forkgpu-bench-crew STATIC child.cpp crew.cpp lane.cpp resident.cpp)
 target_link_libraries(forkgpu-bench-crew PUBLIC forkgpu-protocol nlohmann_json::nlohmann_json)
 
 set(coordinator
-  main.cpp own_broker.cpp python_cases.cpp rate_cases.cpp report.cpp resident_cases.cpp rounds.cpp run.cpp
-  sharing_cases.cpp single_cases.cpp)
+  image_cases.cpp main.cpp own_broker.cpp python_cases.cpp python_member.cpp rate_cases.cpp report.cpp
+  resident_cases.cpp rounds.cpp run.cpp sharing_cases.cpp single_cases.cpp targets.cpp)
 forkgpu_add_helper(forkgpu-bench forkgpu_member.cpp neighbours.cpp resident_member.cpp ${coordinator})
 forkgpu_add_kernels(forkgpu-bench rogue.cu step.cu ${PROJECT_SOURCE_DIR}/examples/solver/solver.cu)
 target_link_libraries(forkgpu-bench PRIVATE forkgpu-bench-crew forkgpu CLI11::CLI11)
@@ -12,8 +12,11 @@ target_link_libraries(forkgpu-bench PRIVATE forkgpu-bench-crew forkgpu CLI11::CL
 set_source_files_properties(${coordinator} PROPERTIES COMPILE_OPTIONS -Og)
 
 set(python_folder libexec/forkgpu/forkgpu-bench-python)
-foreach(file python/cupy_ways.py python/forkgpu_ways.py python/lane.py python/pycuda_ways.py
-             python/worker.py ${PROJECT_SOURCE_DIR}/examples/prefork/shift_lab.cu)
+set(scripts
+  cupy_ways.py forkgpu_ways.py image_worker.py jpeg_cases.py kernel_cases.py lane.py npp_cases.py nvidia_calls.py
+  nvjpeg_cases.py photos.py pycuda_ways.py threads.py thumbnail_ways.py worker.py)
+list(TRANSFORM scripts PREPEND python/)
+foreach(file ${scripts} ${PROJECT_SOURCE_DIR}/examples/prefork/shift_lab.cu)
   cmake_path(GET file FILENAME name)
   configure_file(${file} ${PROJECT_BINARY_DIR}/${python_folder}/${name} COPYONLY)
   install(FILES ${file} DESTINATION ${python_folder})

@@ -27,6 +27,10 @@ void run_rate_cases(Run& run);
 std::vector<std::string> python_case_names();
 void run_python_cases(Run& run);
 
+/// Thumbnails of photographs from Python workers, and the decoders, encoders and kernels behind them.
+std::vector<std::string> image_case_names();
+void run_image_cases(Run& run);
+
 /// What is measured once: a new worker's first result, device memory, idle cost, and plain CUDA after a fork.
 std::vector<std::string> single_case_names();
 void run_single_cases(Run& run);

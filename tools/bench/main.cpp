@@ -9,6 +9,7 @@
 #include "protocol/error.hpp"
 #include "tools/bench/cases.hpp"
 #include "tools/bench/report.hpp"
+#include "tools/bench/targets.hpp"
 
 namespace fgpu::bench {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 void add_options(CLI::App& app, Options& options) {
   std::vector<std::string> cases = rate_case_names();
   std::ranges::copy(python_case_names(), std::back_inserter(cases));
+  std::ranges::copy(image_case_names(), std::back_inserter(cases));
   std::ranges::copy(single_case_names(), std::back_inserter(cases));
   std::ranges::copy(resident_case_names(), std::back_inserter(cases));
   std::ranges::copy(sharing_case_names(), std::back_inserter(cases));
@@ -25,6 +27,8 @@ void add_options(CLI::App& app, Options& options) {
   app.add_flag("--no-peers", options.no_peers, "Measure forkgpu alone");
   app.add_option("--set", options.settings, "A setting for the benchmark's own broker")
       ->type_name("NAME=VALUE");
+  app.add_option("--photos", options.photos, "A folder of large photographs, for image-* and jpeg-*")
+      ->check(CLI::ExistingDirectory);
   app.option_defaults()->always_capture_default();
   app.add_option("--seconds", options.seconds, "The length of a timed round")->check(CLI::Range(0.01, 60.0));
   app.add_option("--repeat", options.repeat, "Timed rounds for each rate")->check(CLI::Range(1, 100));
@@ -37,8 +41,10 @@ void add_options(CLI::App& app, Options& options) {
       ->check(CLI::Range(0.01, 60.0));
   app.add_option("--timeout", options.timeout_seconds, "Seconds to wait for a worker or the broker")
       ->check(CLI::Range(0.01, 3600.0));
-  app.add_option("--python", options.python,
-                 "The interpreter for python-* and pycuda-*, with NumPy, CuPy and PyCUDA");
+  app.add_option(
+      "--python", options.python,
+      "The interpreter for the Python cases, with NumPy, Pillow and the peers: CuPy, PyCUDA, pyvips "
+      "and torchvision");
   app.add_option("--device", options.device, "Choose among GPUs with CUDA_VISIBLE_DEVICES")
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
 }
@@ -55,6 +61,7 @@ bool run_benchmark(const Options& options, const std::string& json_path) {
   Run run(options);
   run_rate_cases(run);
   run_python_cases(run);
+  run_image_cases(run);
   run_single_cases(run);
   run_resident_cases(run);
   run_sharing_cases(run);

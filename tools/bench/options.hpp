@@ -19,6 +19,8 @@ struct Options {
   bool no_peers = false;
   std::string device = "auto";
   std::string python = "python3";
+  /// A folder of photographs. Empty if none was given.
+  std::string photos;
   /// Empty for all cases.
   std::vector<std::string> only;
   /// NAME=VALUE, for the broker.

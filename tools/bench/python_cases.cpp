@@ -1,12 +1,15 @@
 #include <array>
-#include <cstdlib>
 
 #include "protocol/error.hpp"
 #include "tools/bench/cases.hpp"
+#include "tools/bench/python_member.hpp"
 #include "tools/bench/rounds.hpp"
 
 namespace fgpu::bench {
 namespace {
+
+constexpr const char* kTask =
+    "python-* shifts the colour of uint8 RGB in place, at 320x256 and 1080p. CuPy has a context per worker.";
 
 struct PythonCase {
   const char* name;
@@ -65,23 +68,6 @@ constexpr std::array kLibraries{Library{"forkgpu", kCases, kForkgpuWays, true, f
                                 Library{"pycuda", kPycudaCases, kStandInWays, true, true, true},
                                 Library{"pycuda", kPycudaCases, kPycudaWays, false, true}};
 
-void become_python(const std::string& python, bool stand_in) {
-  // Only the checks use BLAS, and its idle threads would spin beside the workers.
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): a forked child has one thread.
-  check(::setenv("OPENBLAS_NUM_THREADS", "1", 1), "limit NumPy's threads");
-  try {
-    std::vector<std::string> command{python, "-B", own_folder() / "forkgpu-bench-python/worker.py"};
-    if (stand_in) {
-      command.insert(command.begin(), {own_folder() / "../../bin/forkgpu", "run", "--"});
-    }
-    exec(command);
-  } catch (const Error& error) {
-    serve({{"load", [&](const Json& /*request*/) {
-              return Json{{"absent", fmt::format("{}; see --python", error.what())}};
-            }}});
-  }
-}
-
 /// One library's workers. They serve all its ways and cases, because imports and contexts take seconds.
 class PythonCrew {
  public:
@@ -89,14 +75,10 @@ class PythonCrew {
   PythonCrew(Run& run, const Library& library)
       : options_(run.options()),
         crew_(
-            options_.workers, [&] { become_python(options_.python, library.stand_in); },
+            options_.workers, [&] { become_python(options_.python, "worker.py", library.stand_in); },
             options_.patience()) {
     const Json request{{"do", "load"}, {"library", library.name}, {"dir", run.broker_folder()}};
-    const Json loaded = crew_.ask(options_.workers, request).front();
-    if (loaded.contains("absent")) {
-      throw Absent(loaded.at("absent").get<std::string>());
-    }
-    versions_ = loaded.at("versions");
+    versions_ = present(crew_.ask(options_.workers, request).front()).at("versions");
     if (library.brokered) {
       broker_ = run.start_broker();
     }
@@ -113,6 +95,7 @@ class PythonCrew {
     timing.seconds *= way.round_part;
     Json result{{"size_bytes", prepared.at("size_bytes")},
                 {"workers", workers},
+                {"task", kTask},
                 {"method", way.method},
                 {"versions", versions_},
                 {"round_seconds", timing.seconds}};

@@ -13,6 +13,8 @@ constexpr double kWarmUpSeconds = 0.1;
 struct Round {
   std::vector<double> latencies_us;
   double seconds = 0;
+  /// The sum of each member's jobs over its own time.
+  double members_per_second = 0;
 };
 
 Round run_round(Crew& crew, int members, double seconds) {
@@ -27,22 +29,25 @@ Round run_round(Crew& crew, int members, double seconds) {
     for (const Json& latency_ns : answer.at("latencies_ns")) {
       round.latencies_us.push_back(latency_ns.get<double>() / 1e3);
     }
-    round.seconds =
-        std::max(round.seconds, std::chrono::duration<double>(from_ns(answer.at("end_ns")) - start).count());
+    const double took_seconds = std::chrono::duration<double>(from_ns(answer.at("end_ns")) - start).count();
+    round.seconds = std::max(round.seconds, took_seconds);
+    round.members_per_second += static_cast<double>(answer.at("latencies_ns").size()) / took_seconds;
   }
   return round;
 }
 
 }  // namespace
 
-Json measure_rate(Crew& crew, int members, const Options& options, const std::vector<pid_t>& watched) {
+Json measure_rate(Crew& crew, int members, const Options& options, const std::vector<pid_t>& watched,
+                  Jobs jobs) {
   run_round(crew, members, std::min(options.seconds, kWarmUpSeconds));
   std::vector<double> rates;
   Round all;
   const double cpu_before = cpu_seconds(watched);
   for (int i = 0; i < options.repeat; ++i) {
     const Round round = run_round(crew, members, options.seconds);
-    rates.push_back(static_cast<double>(round.latencies_us.size()) / round.seconds);
+    rates.push_back(jobs == Jobs::slow ? round.members_per_second
+                                       : static_cast<double>(round.latencies_us.size()) / round.seconds);
     all.latencies_us.insert(all.latencies_us.end(), round.latencies_us.begin(), round.latencies_us.end());
     all.seconds += round.seconds;
   }

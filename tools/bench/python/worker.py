@@ -23,6 +23,25 @@ HERE = Path(__file__).resolve().parent
 Message = dict[str, Any]
 
 
+class Absent(Exception):
+    """Something that a contender needs is not there, so it is skipped."""
+
+
+def import_packages(names: list[str]) -> str:
+    """Returns their versions."""
+    versions = [f"Python {platform.python_version()}"]
+    for name in names:
+        try:
+            module = importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if error.name != name:
+                raise
+            raise Absent(f"{sys.executable} has no {name} package; see --python") from None
+        version = getattr(module, "__version__", None) or getattr(module, "VERSION_TEXT", "")
+        versions.append(f"{name} {version}".strip())
+    return ", ".join(versions)
+
+
 class Worker:
     """Imports nothing optional before "load", so that it can say what is missing."""
 
@@ -31,19 +50,10 @@ class Worker:
 
     def load(self, request: Message) -> Message:
         library = request["library"]
-        versions = [f"Python {platform.python_version()}"]
-        for name in ("numpy", library):
-            try:
-                module = importlib.import_module(name)
-            except ModuleNotFoundError as error:
-                if error.name != name:
-                    raise
-                return {"absent": f"{sys.executable} has no {name} package; see --python"}
-            version = getattr(module, "__version__", None) or getattr(module, "VERSION_TEXT", "")
-            versions.append(f"{name} {version}".strip())
+        versions = import_packages(["numpy", library])
         source = (HERE / "shift_lab.cu").read_text(encoding="utf-8")
         self.ways = importlib.import_module(f"{library}_ways").load(source, request["dir"])
-        return {"versions": ", ".join(versions)}
+        return {"versions": versions}
 
     def prepare(self, request: Message) -> Message:
         from lane import Lane
@@ -57,24 +67,25 @@ class Worker:
         return {"latencies_ns": latencies_ns, "end_ns": end_ns, "checked": True}
 
 
-def main() -> None:
+def serve(worker: object) -> None:
+    """Answers each request with the method that it names."""
     # A build tree or a bundle has its own package, which is the one to measure.
     own_packages = HERE.parents[2] / "python"
     if (own_packages / "forkgpu").is_dir():
         sys.path.insert(0, str(own_packages))
 
-    worker = Worker()
-    handlers = {"load": worker.load, "prepare": worker.prepare, "run": worker.run}
     with os.fdopen(os.dup(1), "w") as answers:
         os.dup2(2, 1)  # What a library prints must not pass for an answer.
         for line in sys.stdin:
             request = json.loads(line)
             try:
-                answer = handlers[request["do"]](request)
+                answer = getattr(worker, request["do"])(request)
+            except Absent as absent:
+                answer = {"absent": str(absent)}
             except Exception as error:
                 answer = {"error": f"{type(error).__name__}: {error}"}
             print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    serve(Worker())
