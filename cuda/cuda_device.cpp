@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cuda/cuda_jpeg.hpp"
 #include "cuda/cuda_lane.hpp"
 #include "protocol/embedded.hpp"
 
@@ -30,8 +31,11 @@ class CudaDevice final : public Device {
       : context_(settings.ordinal),
         builtins_(context_, cuda_builtin_kernels(), {}),
         copy_kernels_{builtins_.find_kernel("copy_few", "copy"), builtins_.find_kernel("copy_many", "copy")},
+        jpeg_(context_, settings.jpeg_decoder),
         side_stream_(make_stream(context_)) {
     context_.set_limits(settings);
+    info_ = context_.info();
+    info_.decodes_jpeg = jpeg_.is_wanted();
     for (const char* name : kBuiltinNames) {
       builtin_kernels_.push_back(builtins_.find_kernel(name, name));
     }
@@ -47,7 +51,7 @@ class CudaDevice final : public Device {
     }
   }
 
-  [[nodiscard]] const wire::DeviceInfoT& info() const override { return context_.info(); }
+  [[nodiscard]] const wire::DeviceInfoT& info() const override { return info_; }
 
   std::uint64_t free_bytes() override {
     std::size_t free_bytes = 0;
@@ -101,6 +105,8 @@ class CudaDevice final : public Device {
     }
   }
 
+  std::unique_ptr<JpegDecoder> make_jpeg_decoder() override { return jpeg_.make_decoder(); }
+
   void flush_output() noexcept override {
     // The driver prints what kernels have written whenever it is made to wait for them.
     driver().cuCtxSynchronize();
@@ -148,6 +154,8 @@ class CudaDevice final : public Device {
   std::mutex blas_mutex_;
   std::optional<CudaBlas> owned_blas_;
   std::atomic<CudaBlas*> blas_ = nullptr;
+  CudaJpeg jpeg_;
+  wire::DeviceInfoT info_;
   Stream side_stream_;
   const FenceSlots* fences_ = nullptr;
   Address fences_address_ = 0;

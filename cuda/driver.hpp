@@ -40,6 +40,7 @@ namespace fgpu::cuda {
   X(cuMemcpyAsync)               \
   X(cuMemcpyDtoHAsync)           \
   X(cuMemcpyHtoDAsync)           \
+  X(cuMemsetD8Async)             \
   X(cuModuleGetFunction)         \
   X(cuModuleGetGlobal)           \
   X(cuModuleLoadData)            \

@@ -12,12 +12,16 @@ namespace fgpu::cuda::nvjpeg {
 
 using Handle = struct HandleTag*;
 using State = struct StateTag*;
+using Decoder = struct DecoderTag*;
+using Parsed = struct JpegStreamTag*;
+using Parameters = struct DecodeParamsTag*;
+using Buffer = struct BufferTag*;
 
 /// nvjpegStatus_t.
-enum class Result : int { success = 0, allocator_failure = 5, execution_failed = 6, arch_mismatch = 7 };
+enum class Result : int { success = 0 };
 
 /// nvjpegBackend_t.
-enum class Backend : int { hybrid = 1, gpu_hybrid = 2, hardware = 3 };
+enum class Backend : int { gpu_hybrid = 2, hardware = 3 };
 
 /// nvjpegOutputFormat_t.
 enum class Output : int { luma = 2, interleaved_rgb = 5 };
@@ -55,8 +59,18 @@ struct Library {
                        unsigned flags, Handle*);
   FGPU_NVJPEG_FUNCTION(nvjpegGetHardwareDecoderInfo, Handle, unsigned* engines, unsigned* cores_per_engine);
   FGPU_NVJPEG_FUNCTION(nvjpegJpegStateCreate, Handle, State*);
-  FGPU_NVJPEG_FUNCTION(nvjpegDecode, Handle, State, const std::uint8_t* file, std::size_t size_bytes, Output,
-                       Image*, CUstream);
+  FGPU_NVJPEG_FUNCTION(nvjpegDecoderCreate, Handle, Backend, Decoder*);
+  FGPU_NVJPEG_FUNCTION(nvjpegDecoderStateCreate, Handle, Decoder, State*);
+  FGPU_NVJPEG_FUNCTION(nvjpegBufferPinnedCreate, Handle, void* allocator, Buffer*);
+  FGPU_NVJPEG_FUNCTION(nvjpegBufferDeviceCreate, Handle, void* allocator, Buffer*);
+  FGPU_NVJPEG_FUNCTION(nvjpegStateAttachPinnedBuffer, State, Buffer);
+  FGPU_NVJPEG_FUNCTION(nvjpegStateAttachDeviceBuffer, State, Buffer);
+  FGPU_NVJPEG_FUNCTION(nvjpegJpegStreamCreate, Handle, Parsed*);
+  FGPU_NVJPEG_FUNCTION(nvjpegJpegStreamParse, Handle, const std::uint8_t* file, std::size_t size_bytes,
+                       int save_metadata, int save_file, Parsed);
+  FGPU_NVJPEG_FUNCTION(nvjpegDecodeParamsCreate, Handle, Parameters*);
+  FGPU_NVJPEG_FUNCTION(nvjpegDecodeParamsSetOutputFormat, Parameters, Output);
+  FGPU_NVJPEG_FUNCTION(nvjpegDecodeJpeg, Handle, Decoder, State, Parsed, Image*, Parameters, CUstream);
   FGPU_NVJPEG_FUNCTION(nvjpegDecodeBatchedInitialize, Handle, State, int batch_size, int cpu_threads, Output);
   FGPU_NVJPEG_FUNCTION(nvjpegDecodeBatched, Handle, State, const std::uint8_t* const* files,
                        const std::size_t* sizes_bytes, Image*, CUstream);

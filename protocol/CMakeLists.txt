@@ -9,7 +9,7 @@ add_custom_command(
 
 add_library(forkgpu-protocol STATIC
   ${headers} broker_folder.cpp control_exchange.cpp descriptor.cpp error.cpp launch_shape.cpp message_checks.cpp
-  packet_socket.cpp ops/gemm.cpp ops/image.cpp ring.cpp shared_memory.cpp)
+  packet_socket.cpp ops/gemm.cpp ops/jpeg.cpp ops/image.cpp ring.cpp shared_memory.cpp)
 target_include_directories(forkgpu-protocol PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(forkgpu-protocol SYSTEM PUBLIC ${generated})
 target_compile_definitions(forkgpu-protocol PUBLIC FORKGPU_VERSION="${PROJECT_VERSION}")

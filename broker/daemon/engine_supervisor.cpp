@@ -61,6 +61,8 @@ EngineStatus EngineSupervisor::status() const {
   status.pool_bytes = board.pool_bytes;
   status.jobs_done += board.jobs_done;
   status.batches_done += board.batches_done;
+  status.jpegs_decoded += board.jpegs_decoded;
+  status.jpeg_batches += board.jpeg_batches;
   status.allocations += board.allocations;
   return status;
 }
@@ -167,6 +169,8 @@ void EngineSupervisor::on_exit(int wait_status) {
   const Board& board = ended->board();
   record_.jobs_done += board.jobs_done;
   record_.batches_done += board.batches_done;
+  record_.jpegs_decoded += board.jpegs_decoded;
+  record_.jpeg_batches += board.jpeg_batches;
   record_.allocations += board.allocations;
   if (dismissed_) {
     log(wait_status == 0 ? Level::debug : Level::warn, "engine {} {}", ended->pid(),

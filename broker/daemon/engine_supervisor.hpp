@@ -29,6 +29,8 @@ struct EngineStatus {
   /// By this engine and those that it replaced.
   std::uint64_t jobs_done = 0;
   std::uint64_t batches_done = 0;
+  std::uint64_t jpegs_decoded = 0;
+  std::uint64_t jpeg_batches = 0;
   std::uint64_t allocations = 0;
 };
 

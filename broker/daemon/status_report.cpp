@@ -22,6 +22,8 @@ std::string status_json(const Services& services, const CompileService& compiler
       {"device_allocations", engine.allocations},
       {"jobs_done", engine.jobs_done},
       {"batches_done", engine.batches_done},
+      {"jpegs_decoded", engine.jpegs_decoded},
+      {"jpeg_batches", engine.jpeg_batches},
       {"compilations", compiler.compilations()},
       {"cache_hits", compiler.cache_hits()},
       {"engines", Json::array({Json{{"device", engine.device},

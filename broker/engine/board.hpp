@@ -55,6 +55,9 @@ struct Board {
   std::atomic<std::uint64_t> allocations;
   std::atomic<std::uint64_t> jobs_done;
   std::atomic<std::uint64_t> batches_done;
+  /// JPEG files that the device has decoded, and the batches that they came in.
+  std::atomic<std::uint64_t> jpegs_decoded;
+  std::atomic<std::uint64_t> jpeg_batches;
   /// Zero-terminated. Read it only after the engine has exited.
   std::array<char, 512> fault;
   /// kMaxBatchJobs slots for each lane. The jobs of one lane start and end together.

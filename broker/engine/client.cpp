@@ -20,6 +20,13 @@ const wire::Job* Client::peek() {
   return message_;
 }
 
+bool Client::has_room_to_plan() const {
+  constexpr std::size_t kMostDecodedAhead = 32;
+  const Job* newest = decoding.empty() ? ready.get() : decoding.back().get();
+  return newest == nullptr ||
+         (newest->is_isolated && !newest->decoding.pictures.empty() && decoding.size() < kMostDecodedAhead);
+}
+
 void Client::hold_freed_buffers(const wire::Job& message) {
   if (!holdings.uses_raw_addresses || on_device.empty() || message.free_buffers() == nullptr) {
     return;
@@ -70,6 +77,11 @@ void Client::complete(const Job& job, std::uint32_t spin_us) {
     }
     if (ready && ready->id > job.id) {
       fail_if_tainted(*ready);
+    }
+    for (const std::unique_ptr<Job>& later : decoding) {
+      if (later->id > job.id) {
+        fail_if_tainted(*later);
+      }
     }
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 
@@ -29,7 +30,14 @@ class Client {
   void hold_freed_buffers(const wire::Job& message);
 
   /// Call before the device gets the job.
-  void note_started(const Job& job) { header_.last_started_job.store(job.id, std::memory_order_release); }
+  void note_started(const Job& job) {
+    last_started_job_ = std::max(last_started_job_, job.id);
+    header_.last_started_job.store(last_started_job_, std::memory_order_release);
+  }
+
+  /// Whether its next job may be planned now. Pictures are decoded ahead, so that one client can fill a
+  /// batch.
+  [[nodiscard]] bool has_room_to_plan() const;
 
   /// Jobs that are written from now on are never seen.
   void close_intake() { intake_end_bytes_ = header_.jobs.written_bytes; }
@@ -46,6 +54,8 @@ class Client {
   Holdings holdings;
 
   // The scheduler's notes.
+  /// Planned, and waiting for their own pictures or behind a job that is. Oldest first.
+  std::deque<std::unique_ptr<Job>> decoding;
   /// Planned, and waiting for a lane.
   std::unique_ptr<Job> ready;
   /// Oldest first. Their lane owns them.
@@ -73,6 +83,7 @@ class Client {
   RingReader jobs_;
   RingWriter completions_;
   std::uint64_t intake_end_bytes_ = UINT64_MAX;
+  std::uint64_t last_started_job_ = 0;
   Bytes record_;
   const wire::Job* message_ = nullptr;
   flatbuffers::FlatBufferBuilder builder_{kMaxCompletionBytes};

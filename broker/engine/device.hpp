@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "broker/engine/jpeg_decoder.hpp"
 #include "protocol/bytes.hpp"
 #include "protocol/error.hpp"
 #include "wire/device_generated.h"
@@ -155,6 +156,11 @@ class Device {
 
   /// Loads the BLAS library, which is slow the first time. Until then a GemmStep is refused.
   virtual void load_blas() = 0;
+
+  /// Slow the first time. Throws unless info().decodes_jpeg.
+  [[nodiscard]] virtual std::unique_ptr<JpegDecoder> make_jpeg_decoder() {
+    fail(Status::bad_image, "this device does not decode JPEG files");
+  }
 
   /// Writes out what kernels have printed, failed assertions too. Call when no lane is busy, or after a
   /// fault.

@@ -159,7 +159,10 @@ void Dispatcher::start_first_jobs(Gate gate, TimePoint now) {
 }
 
 bool Dispatcher::try_start(Client& client, std::size_t slow_lanes_allowed) {
-  const bool quick = is_quick(*client.ready);
+  // A driver-API program sends each call as a job. On a lane of its own the next ones can follow at once.
+  const bool goes_alone =
+      client.holdings.uses_raw_addresses && lanes_.free_count() > kQuickLanes && slow_lanes_allowed > 0;
+  const bool quick = is_quick(*client.ready) && !goes_alone;
   if (quick && (client.waiting_since > gather_since_ ||
                 shared_batch_.size() >= std::min<std::size_t>(settings_.max_batch_jobs, kMaxBatchJobs))) {
     return false;

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/engine/decode_queue.hpp"
 #include "broker/engine/guards.hpp"
 #include "broker/engine/taints.hpp"
 
@@ -31,7 +32,11 @@ struct Job {
   std::uint32_t run_timeout_ms = 0;
   wire::Priority priority = wire::Priority::web;
   wire::Suspicion suspicion = wire::Suspicion::none;
+  /// Done before its work.
+  Decoding decoding;
   Work work;
+  /// It can reach none of its client's buffers, so the next job may be planned before this one has its turn.
+  bool is_isolated = true;
   /// When it came to the head of its lane.
   TimePoint started;
   /// Why it cannot run, or why its results are worthless.

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "protocol/ops/image.hpp"
+
 namespace fgpu {
 
 void JobMemory::take_scratch(const flatbuffers::Vector<std::uint64_t>& sizes_bytes) {
   scratch_bytes_ = &sizes_bytes;
+  scratch_named_.resize(sizes_bytes.size());
   job_.scratch.reserve(sizes_bytes.size());
   for (const std::uint64_t size_bytes : sizes_bytes) {
     job_.scratch.push_back(take_guarded(size_bytes));
@@ -65,10 +68,12 @@ Range JobMemory::locate(const wire::Place& place) {
   if (place.space() == wire::Space::buffer) {
     const auto& buffer = find_held(holdings_.buffers, place.id(), "buffer");
     hold(buffer);
+    job_.is_isolated &= buffer->is_published;
     return {buffer->is_published ? buffer->block.address() : cleared(buffer->block) + holdings_.guard_bytes,
             buffer->size_bytes};
   }
   if (place.space() == wire::Space::scratch && place.id() < job_.scratch.size()) {
+    scratch_named_[place.id()] = true;
     return {cleared(job_.scratch[place.id()]) + holdings_.guard_bytes, scratch_bytes_->Get(place.id())};
   }
   if (place.space() == wire::Space::variable) {
@@ -80,6 +85,26 @@ Range JobMemory::locate(const wire::Place& place) {
     }
   }
   fail(Status::invalid_argument, "the job names memory that does not exist");
+}
+
+void JobMemory::add_picture(const wire::Place& to, const wire::Place& from, const wire::ImageShape& shape) {
+  if (to.space() != wire::Space::scratch || to.id() >= job_.scratch.size() || scratch_named_[to.id()] ||
+      from.space() != wire::Space::segment || to.size_bytes() != bytes_of(shape)) {
+    fail(Status::invalid_argument,
+         "a JPEG file is decoded from host memory to unused scratch of its pixels' size");
+  }
+  Picture& picture = job_.decoding.pictures.emplace_back();
+  picture.shape = shape;
+  picture.is_trusted = holdings_.may_run_kernels;
+  // The decoder clears it, because a step would come after the pixels.
+  if (DeviceBlock& block = job_.scratch[to.id()]; !block.is_clear_for(holdings_.uid)) {
+    picture.to_clear = {block.address(), block.capacity_bytes()};
+    job_.cleared.push_back(&block);
+  }
+  picture.address = resolve(to, Access::overwrites).start;
+  resolve(from, Access::reads);
+  picture.file =
+      holdings_.segments.at(from.id())->mapping.bytes().subspan(from.offset_bytes(), from.size_bytes());
 }
 
 const std::shared_ptr<LoadedImage>& JobMemory::use_module(std::uint32_t id) {
@@ -110,6 +135,7 @@ Failure JobMemory::abandon(const Error& error) {
   for (const std::uint32_t id : allocated_) {
     holdings_.buffers.erase(id);
   }
+  job_.decoding.pictures.clear();
   job_.work.steps.clear();
   job_.cleared.clear();
   job_.scratch.clear();

@@ -38,6 +38,9 @@ class JobMemory {
   /// All the memory that the place lies in.
   Range locate(const wire::Place& place);
 
+  /// Adds a picture to the job's decoding.
+  void add_picture(const wire::Place& to, const wire::Place& from, const wire::ImageShape& shape);
+
   /// A module, with its variables, for a launch.
   const std::shared_ptr<LoadedImage>& use_module(std::uint32_t id);
 
@@ -65,6 +68,8 @@ class JobMemory {
   Device& device_;
   DevicePool& pool_;
   const flatbuffers::Vector<std::uint64_t>* scratch_bytes_ = nullptr;
+  /// By index, whether a command has named it.
+  std::vector<bool> scratch_named_;
   std::vector<std::uint32_t> allocated_;
   std::optional<std::uint64_t> cause_;
 };

@@ -14,5 +14,6 @@ void start_log(const std::string& level) {
 
 void log_error(std::string_view text) { spdlog::error("{}", printable(text)); }
 void log_debug(std::string_view text) { spdlog::debug("{}", printable(text)); }
+void log_info(std::string_view text) { spdlog::info("{}", printable(text)); }
 
 }  // namespace fgpu

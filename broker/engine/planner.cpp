@@ -7,6 +7,7 @@
 #include "broker/ops/image/lowering.hpp"
 #include "protocol/launch_shape.hpp"
 #include "protocol/ops/gemm.hpp"
+#include "protocol/ops/image.hpp"
 #include "protocol/range.hpp"
 
 namespace fgpu {
@@ -95,6 +96,10 @@ class Planner {
       add_strided_copy(*strided_copy);
     } else if (const wire::FillStrided* strided_fill = command.action_as_FillStrided()) {
       add_strided_fill(*strided_fill);
+    } else if (const wire::DecodeJpeg* jpeg = command.action_as_DecodeJpeg()) {
+      const wire::ImageShape& shape = required(jpeg->shape());
+      check_image_shape(shape.width(), shape.height(), shape.channels());
+      memory_.add_picture(required(jpeg->to()), required(jpeg->from()), shape);
     } else if (const wire::Timestamp* timestamp = command.action_as_Timestamp()) {
       const Range to = memory_.resolve_on_device(required(timestamp->to()), Access::overwrites);
       memory_.add_builtin(ops::lower_timestamp(to), to.size);
@@ -193,6 +198,7 @@ class Planner {
   void add_launch(const wire::Launch& launch) {
     require_kernels_right();
     holdings_.uses_raw_addresses |= launch.raw();
+    job_.is_isolated &= !launch.raw();
     const std::shared_ptr<LoadedImage>& image = memory_.use_module(launch.module_id());
     if (launch.kernel() >= image->description.kernels.size()) {
       fail(Status::invalid_argument, "the module has no kernel {}", launch.kernel());

@@ -45,7 +45,8 @@ Scheduler::Scheduler(Device& device, DevicePool& pool, Board& board, const wire:
       spins_(device.fence_descriptor() < 0),
       dispatcher_(lanes_, settings, spins_),
       spin_(std::chrono::microseconds(spins_ ? settings.engine_spin_us : 0)),
-      max_spinning_clients_(spins_ ? std::max<std::size_t>(usable_cores() / 2, 1) : 0) {}
+      max_spinning_clients_(spins_ ? std::max<std::size_t>(usable_cores() / 2, 1) : 0),
+      decode_queue_([&device] { return device.make_jpeg_decoder(); }, board) {}
 
 void Scheduler::run() {
   try {
@@ -70,7 +71,7 @@ void Scheduler::serve() {
     if (admit(now) || retired) {
       last_progress_ = now;
     } else {
-      if (drained_ && !lanes_.any_busy() && dispatcher_.empty()) {
+      if (drained_ && !lanes_.any_busy() && dispatcher_.empty() && decoding_.empty()) {
         drained_.reset();
       }
       rest(now);
@@ -84,6 +85,9 @@ void Scheduler::serve() {
       next_fault_check = now + kFaultCheckInterval;
       lanes_.check_stalled(now);
       refuse_expired(now);
+      if (!decoding_.empty()) {
+        decode_queue_.check(now - std::chrono::milliseconds(settings_.job_timeout_ms));
+      }
     }
   }
 }
@@ -116,7 +120,7 @@ bool Scheduler::retire(TimePoint now) {
 }
 
 bool Scheduler::admit(TimePoint now) {
-  bool progress = false;
+  bool progress = take_decoded(now);
   // By index, because a job that ends here can add to the list.
   for (std::size_t index = 0; index < polled_.size(); ++index) {
     polled_[index]->may_spin = index < max_spinning_clients_;
@@ -127,9 +131,10 @@ bool Scheduler::admit(TimePoint now) {
 
 /// Plans the client's next job, and gives it to the dispatcher unless it ends there and then.
 bool Scheduler::take_job(Client& client, TimePoint now) {
-  const bool worth_planning = !client.starved_since || last_retired_ == now || !lanes_.any_busy() ||
+  const bool worth_planning = !client.starved_since || last_retired_ == now ||
+                              (!lanes_.any_busy() && decoding_.empty()) ||
                               (client.on_device.empty() && has_starved_enough(client, now));
-  if (client.ready || client.cut_off || !worth_planning) {
+  if (!client.has_room_to_plan() || client.cut_off || !worth_planning) {
     return false;
   }
   const wire::Job* message = nullptr;
@@ -159,13 +164,58 @@ bool Scheduler::take_job(Client& client, TimePoint now) {
   }
   client.starved_since.reset();
   client.pop();
-  if (job->work.steps.empty()) {
+  const bool has_pictures = !job->decoding.pictures.empty();
+  if (!has_pictures && (job->work.steps.empty() || (!client.ready && client.decoding.empty()))) {
+    make_ready(client, std::move(job), now);
+    return true;
+  }
+  if (has_pictures) {
+    client.note_started(*job);
+    decode_queue_.add(job->decoding);
+  }
+  if (client.decoding.empty()) {
+    decoding_.push_back(&client);
+  }
+  client.decoding.push_back(std::move(job));
+  return true;
+}
+
+void Scheduler::make_ready(Client& client, std::unique_ptr<Job> job, TimePoint now) {
+  if (job->work.steps.empty() || job->failure) {
     complete(*job, now);
   } else {
     client.ready = std::move(job);
     dispatcher_.add(client, now);
   }
-  return true;
+}
+
+/// Passes on each client's oldest job, once it has its pictures.
+bool Scheduler::take_decoded(TimePoint now) {
+  bool progress = false;
+  for (std::size_t index = decoding_.size(); index-- > 0;) {
+    Client& client = *decoding_[index];
+    if (client.ready || client.decoding.front()->decoding.left.load(std::memory_order_acquire) != 0) {
+      continue;
+    }
+    std::unique_ptr<Job> job = std::move(client.decoding.front());
+    client.decoding.pop_front();
+    for (const Picture& picture : job->decoding.pictures) {
+      if (picture.error && !job->failure) {
+        job->failure = Failure{*picture.error, job->id};
+      }
+    }
+    if (!client.cut_off) {
+      make_ready(client, std::move(job), now);
+    }
+    job.reset();
+    last_retired_ = now;
+    progress = true;
+    if (client.decoding.empty()) {
+      decoding_.erase(decoding_.begin() + static_cast<std::ptrdiff_t>(index));
+      destroy_if_finished(client);
+    }
+  }
+  return progress;
 }
 
 /// Whether a job that found no device memory should try again when others end.
@@ -173,11 +223,11 @@ bool Scheduler::may_wait_for_memory(const Client& client, const Job& job, TimePo
   if (job.asked_bytes > pool_.allowed_bytes()) {
     return false;
   }
-  if (!client.on_device.empty()) {
+  if (!client.on_device.empty() || client.ready || !client.decoding.empty()) {
     return true;
   }
   return client.holdings.device_account.allows(job.asked_bytes) && !has_starved_enough(client, now) &&
-         (lanes_.any_busy() || !dispatcher_.empty());
+         (lanes_.any_busy() || !dispatcher_.empty() || !decoding_.empty());
 }
 
 void Scheduler::refuse_expired(TimePoint now) {
@@ -209,7 +259,7 @@ void Scheduler::complete(const Job& job, TimePoint now) {
 /// After a turn that found nothing to do: spins, naps or sleeps.
 void Scheduler::rest(TimePoint now) {
   const Clock::duration quiet = now - last_progress_;
-  const bool must_look_again = lanes_.any_busy() && spins_;
+  const bool must_look_again = (lanes_.any_busy() && spins_) || !decoding_.empty();
   const auto is_starved = [](const Client* client) { return client->starved_since.has_value(); };
   if (quiet < spin_ || (must_look_again && quiet < kDevicePolling) || !stop_polling_idle(kNever)) {
     relax();
@@ -252,7 +302,7 @@ bool Scheduler::stop_polling_idle(TimePoint idle_before) {
   bool all_quiet = true;
   std::erase_if(polled_, [&](Client* client) {
     if (!client->cut_off) {
-      const bool waits_for_device = client->ready || client->starved_since;
+      const bool waits_for_device = client->ready || client->starved_since || !client->decoding.empty();
       if (waits_for_device || client->last_active >= idle_before) {
         return false;
       }
@@ -322,7 +372,7 @@ void Scheduler::misbehaved(Client& client, const Error& error) {
 }
 
 void Scheduler::destroy_if_finished(Client& client) {
-  if (client.removal && client.on_device.empty()) {
+  if (client.removal && client.on_device.empty() && client.decoding.empty()) {
     std::erase(polled_, &client);
     clients_.erase(client.id());
   }

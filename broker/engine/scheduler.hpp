@@ -36,6 +36,8 @@ class Scheduler {
   bool retire(TimePoint now);
   bool admit(TimePoint now);
   bool take_job(Client& client, TimePoint now);
+  void make_ready(Client& client, std::unique_ptr<Job> job, TimePoint now);
+  bool take_decoded(TimePoint now);
   [[nodiscard]] bool may_wait_for_memory(const Client& client, const Job& job, TimePoint now) const;
   void refuse_expired(TimePoint now);
   void complete(const Job& job, TimePoint now);
@@ -63,6 +65,8 @@ class Scheduler {
   std::size_t max_spinning_clients_;
 
   std::vector<Client*> polled_;
+  /// Those with jobs in Client::decoding.
+  std::vector<Client*> decoding_;
   Jobs ended_;
   TimePoint last_progress_;
   TimePoint last_retired_;
@@ -70,6 +74,8 @@ class Scheduler {
   TimePoint flushed_at_;
   std::shared_ptr<Receipt> drained_;
   bool stopping_ = false;
+  /// After the clients, whose jobs its threads may be writing.
+  DecodeQueue decode_queue_;
 };
 
 }  // namespace fgpu

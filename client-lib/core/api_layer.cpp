@@ -35,6 +35,30 @@ fgpu_status fgpu_job_scratch(fgpu_job* job, size_t size_bytes, fgpu_buffer** scr
   });
 }
 
+fgpu_status fgpu_decodes_jpeg(int* decodes) {
+  return call_locked([&](Client& client, Lock&) {
+    const Link& link = client.connected();
+    *not_null(decodes, "decodes") = link.device().decodes_jpeg && !link.has_declined_jpeg ? 1 : 0;
+  });
+}
+
+fgpu_status fgpu_job_decode_jpeg(fgpu_job* job, const fgpu_array* to, const void* file, size_t size_bytes,
+                                 uint32_t width, uint32_t height, int channels) {
+  return call_locked([&](Client&, Lock&) {
+    check_image_shape(width, height, channels);
+    const wire::ImageShape shape(width, height, channels);
+    const Array pixels = array_of(to, "the output");
+    if (!pixels.buffer || !pixels.buffer->scratch || pixels.size_bytes != bytes_of(shape)) {
+      fail(Status::invalid_argument, "a JPEG file is decoded to scratch memory of its pixels' size");
+    }
+    JobBuilder builder(being_built(job));
+    const wire::Place target = builder.use(pixels, JobBuilder::Access::overwrites);
+    const auto* bytes = static_cast<const std::uint8_t*>(not_null(file, "file"));
+    builder.add(
+        DecodeJpegCommand{target, builder.use_host(bytes, size_bytes, JobBuilder::Access::reads), shape});
+  });
+}
+
 fgpu_status fgpu_job_image_step(fgpu_job* job, const void* step, size_t size_bytes, const fgpu_array* to,
                                 const fgpu_array* from, const fgpu_array* second) {
   return call_locked([&](Client&, Lock&) {

@@ -113,8 +113,11 @@ fgpu_status fgpu_job_save(fgpu_job* job, fgpu_buffer* buffer) {
 }
 
 fgpu_status fgpu_buffer_get_state(const fgpu_buffer* buffer, fgpu_buffer_state* state) {
-  return call_locked([&](Client&, Lock&) {
-    const DeviceBuffer& held = *not_null(buffer, "buffer")->buffer;
+  return call_locked([&](Client& client, Lock&) {
+    DeviceBuffer& held = *not_null(buffer, "buffer")->buffer;
+    if (client.link) {
+      held.note_unseen_writes(*client.link);
+    }
     const bool is_saved = held.keeps_snapshot || (held.snapshot && !held.changed);
     *not_null(state, "state") = {is_saved ? 1 : 0, held.changed ? 1 : 0, held.loss ? 1 : 0,
                                  static_cast<std::uint32_t>(held.losses)};

@@ -54,6 +54,10 @@ void DeviceBuffer::settle_save() {
 
 void DeviceBuffer::note_link_dropped() {
   settle_save();
+  if (variable && variable->module->launched &&
+      !variable->module->catalog->description.variables[variable->index()]->constant) {
+    ++losses;
+  }
   if (std::exchange(changed, false)) {
     ++losses;
     loss = Error(Status::lost,

@@ -95,6 +95,8 @@ struct DeviceBuffer : std::enable_shared_from_this<DeviceBuffer> {
   /// It may differ from the snapshot, or has been written if there is none.
   bool changed = false;
   std::uint64_t changes = 0;
+  /// A job that names it may have written it.
+  bool is_written = false;
 
   /// Why it has no contents, until it is wholly overwritten.
   std::optional<Error> loss;

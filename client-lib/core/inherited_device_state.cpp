@@ -64,7 +64,11 @@ void InheritedDeviceState::take_snapshots(Client& client, std::uint64_t allowanc
 }
 
 void InheritedDeviceState::snapshot(Client& client, Module& module) {
-  if (!client.link || !client.link->has(module.binding) || !module.launched) {
+  if (!client.link || !client.link->has(module.binding)) {
+    // One from before the link went still holds, so a respawned worker starts as its siblings did.
+    return;
+  }
+  if (!module.launched) {
     module.snapshot.reset();
     return;
   }
@@ -100,6 +104,10 @@ void InheritedDeviceState::snapshot(Client& client, DeviceBuffer& buffer) {
     buffer.note_unseen_writes(*client.link);
   }
   buffer.settle_save();
+  if (!buffer.is_written && !buffer.snapshot && buffer.size_bytes > allowance_bytes_) {
+    // Far more likely scratch than written through a stored address.
+    return;
+  }
   if (buffer.changed || buffer.snapshot) {
     spend(buffer.size_bytes, "a device buffer");
   }
@@ -107,6 +115,8 @@ void InheritedDeviceState::snapshot(Client& client, DeviceBuffer& buffer) {
     buffer.snapshot = download(client, buffer);
     buffer.saved.reset();
     buffer.changed = false;
+    // Any raw launch counts as a change, which must not cost later children their table.
+    buffer.keeps_snapshot |= buffer.address != 0;
   }
 }
 

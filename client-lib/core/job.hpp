@@ -81,6 +81,12 @@ struct TimestampCommand {
   wire::Place to;
 };
 
+struct DecodeJpegCommand {
+  wire::Place to;
+  wire::Place from;
+  wire::ImageShape shape;
+};
+
 struct MeasureMemoryCommand {};
 
 /// Downloads to the block of one of the job's `saves`.
@@ -96,9 +102,10 @@ struct ImageCommand {
   std::shared_ptr<const wire::ImageStepT> step;
 };
 
-using Command = std::variant<AllocateCommand, CopyCommand, ConvertCommand, FillCommand, LaunchCommand,
-                             ReduceCommand, GemmCommand, CopyStridedCommand, FillStridedCommand,
-                             TimestampCommand, MeasureMemoryCommand, SaveCommand, ImageCommand>;
+using Command =
+    std::variant<AllocateCommand, CopyCommand, ConvertCommand, FillCommand, LaunchCommand, ReduceCommand,
+                 GemmCommand, CopyStridedCommand, FillStridedCommand, TimestampCommand, MeasureMemoryCommand,
+                 DecodeJpegCommand, SaveCommand, ImageCommand>;
 
 /// Host memory that one command reads, or writes.
 struct HostUse {

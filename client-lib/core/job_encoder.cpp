@@ -104,6 +104,11 @@ class Encoder {
     add(wire::CreateTimestamp(builder_, &to));
   }
 
+  void encode(const DecodeJpegCommand& command) {
+    const Place from = on_link(command.from);
+    add(wire::CreateDecodeJpeg(builder_, &command.to, &from, &command.shape));
+  }
+
   void encode(const MeasureMemoryCommand& /*command*/) { add(wire::CreateMeasureMemory(builder_)); }
 
   void encode(const SaveCommand& command) {

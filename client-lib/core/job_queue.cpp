@@ -23,10 +23,11 @@ bool write_record(Link& link, ByteView record) {
 }
 
 /// Brings the handles' recipes up to date with a job that is on its way.
-void note_effects(Job& job) {
+void note_effects(Job& job, const Link& link) {
   for (BufferUse& use : job.buffers) {
     if (use.writes) {
       use.buffer->note_change();
+      use.buffer->is_written = true;
     }
     if (!use.needs_contents) {
       use.ended_loss = std::exchange(use.buffer->loss, std::nullopt);
@@ -34,6 +35,8 @@ void note_effects(Job& job) {
     }
   }
   for (Save& save : job.saves) {
+    save.buffer->note_unseen_writes(link);
+    save.is_written_later |= job.raw_launches != 0;
     save.changes = save.buffer->changes;
   }
   for (const ModuleUse& use : job.modules) {
@@ -100,7 +103,7 @@ bool try_enqueue(Client& client, const std::shared_ptr<Job>& job) {
   link.raw_launches += job->raw_launches;
   client.unfinished.push_back(job);
   if (!job->is_internal) {
-    note_effects(*job);
+    note_effects(*job, link);
   }
   return true;
 }
@@ -126,6 +129,12 @@ void collect_completions(Client& client) {
     }
     if (completion.placement() != nullptr && !job->buffers.empty()) {
       job->buffers.front().buffer->placement = *completion.placement();
+    }
+    if (completion.status() == Status::not_found &&
+        std::ranges::any_of(job->commands, [](const Command& command) {
+          return std::holds_alternative<DecodeJpegCommand>(command);
+        })) {
+      client.link->has_declined_jpeg = true;
     }
     job->available_bytes = completion.available_bytes();
     std::optional<Failure> failure;

@@ -72,6 +72,8 @@ class Link {
   std::vector<std::uint64_t> seen_failures;
 
   bool has_blas = false;
+  /// Its engine has turned out to have no JPEG decoder.
+  bool has_declined_jpeg = false;
   std::uint64_t raw_launches = 0;
 
   /// A thread sleeps on the doorbell. No other may clear it; they wait for that one to tell them.

@@ -54,9 +54,7 @@ void drop_link(Client& client) {
   client.link.reset();
   client.changed.notify_all();
   for (DeviceBuffer* buffer : client.buffers) {
-    if (!buffer->keeps_snapshot) {
-      buffer->note_unseen_writes(*link);
-    }
+    buffer->note_unseen_writes(*link);
     buffer->note_link_dropped();
   }
   if (!ending.engine_let_go) {

@@ -10,7 +10,7 @@ file(CONFIGURE OUTPUT refusals.c CONTENT "int refuse_call(const char* name);\n${
 
 add_library(forkgpu-dropin SHARED
   boxes.cpp contexts.cpp copies.cpp devices.cpp errors.cpp launches.cpp memory.cpp modules.cpp process.cpp queue.cpp
-  setup_memory.cpp streams.cpp ${CMAKE_CURRENT_BINARY_DIR}/refusals.c)
+  kept_memory.cpp streams.cpp ${CMAKE_CURRENT_BINARY_DIR}/refusals.c)
 target_include_directories(forkgpu-dropin PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(forkgpu-dropin PRIVATE forkgpu Threads::Threads)
 # nodelete: the fork handlers must outlive a dlclose().

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "client-lib/dropin/copies.hpp"
-#include "client-lib/dropin/setup_memory.hpp"
+#include "client-lib/dropin/kept_memory.hpp"
 
 // 2-D and 3-D copies and memsets.
 namespace fgpu::dropin {
@@ -149,7 +149,6 @@ void copy_box(const Copy3D& copy, Order order) {
     return;
   }
   find_stream(order.stream);
-  check_not_rolled_back(from.memory.start());
   const Piece all{0, 0, box};
   if (to.memory.is_ordinary() && from.memory.host() != nullptr) {
     wait_for_all(FGPU_FOREVER);
@@ -161,6 +160,9 @@ void copy_box(const Copy3D& copy, Order order) {
   } else {
     finish_copy(box_job(strided(to, all), strided(from, all), box), to.memory, from.memory, order);
   }
+  // All but the padding of a pitched allocation.
+  after_copy(to.memory, from.memory,
+             to.memory.size_bytes() + to.row_bytes > fgpu_buffer_size(to.memory.whole().buffer));
 }
 
 Result box_call(const Copy3D* copy, Order order = {}) {
@@ -194,6 +196,7 @@ Result fill_box_call(Address to, std::size_t pitch_bytes, Element value, std::si
     Owned<fgpu_job> job = new_job();
     check(fgpu_job_fill_strided(job.get(), &target, &value, &box));
     queue(std::move(job), stream);
+    after_write(memory.start(), memory.whole().buffer, false);
   });
 }
 

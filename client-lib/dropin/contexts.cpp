@@ -1,5 +1,5 @@
+#include "client-lib/dropin/kept_memory.hpp"
 #include "client-lib/dropin/process.hpp"
-#include "client-lib/dropin/setup_memory.hpp"
 
 namespace fgpu::dropin {
 namespace {
@@ -109,7 +109,8 @@ std::size_t brokers_limit_bytes(int limit) {
 Handle current_context() {
   require_initialised();
   if (top == nullptr) {
-    throw Refusal(Result::invalid_context, "this thread has no current context; push one");
+    throw Refusal(Result::invalid_context,
+                  "this thread has no current context, nor has a child that such a thread forked; push one");
   }
   find(process().contexts, top->context);
   return top->context;

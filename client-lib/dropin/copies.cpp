@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client-lib/dropin/setup_memory.hpp"
+#include "client-lib/dropin/kept_memory.hpp"
 
 // Linear copies and memsets.
 namespace fgpu::dropin {
@@ -129,7 +129,6 @@ fgpu_array Memory::part(std::size_t offset_bytes, std::size_t size_bytes) const 
 
 void copy_linear(const Memory& to, const Memory& from, Order order) {
   find_stream(order.stream);
-  check_not_rolled_back(from.start());
   if (to.is_ordinary()) {
     download(to, from);
   } else if (from.is_ordinary()) {
@@ -137,9 +136,14 @@ void copy_linear(const Memory& to, const Memory& from, Order order) {
   } else {
     finish_copy(copy_job(to, from, 0, to.size_bytes()), to, from, order);
   }
-  if (to.is_all_of_its_buffer() && from.host() != nullptr) {
-    save_if_setup_memory(to.start());
+  after_copy(to, from, to.is_all_of_its_buffer());
+}
+
+void after_copy(const Memory& to, const Memory& from, bool is_whole) {
+  if (to.host() != nullptr) {
+    check_source(from.start(), from.whole().buffer);
   }
+  after_write(to.start(), to.whole().buffer, is_whole);
 }
 
 void finish_copy(Owned<fgpu_job> job, const Memory& to, const Memory& from, Order order) {
@@ -170,9 +174,7 @@ void fill_linear(const Memory& to, std::uint32_t value, std::size_t element_byte
     check(fgpu_job_fill_strided(job.get(), &target, &value, &row));
   }
   queue(std::move(job), stream);
-  if (to.is_all_of_its_buffer()) {
-    save_if_setup_memory(to.start());
-  }
+  after_write(to.start(), to.whole().buffer, to.is_all_of_its_buffer());
 }
 
 std::size_t product(std::size_t count, std::size_t each_bytes) {

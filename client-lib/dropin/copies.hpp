@@ -55,6 +55,9 @@ void copy_linear(const Memory& to, const Memory& from, Order order);
 /// Submits the last job of a copy that writes no ordinary memory, and waits as that says.
 void finish_copy(Owned<fgpu_job> job, const Memory& to, const Memory& from, Order order);
 
+/// Tells kept memory of a copy that has been queued. `is_whole`: it writes all of an allocation that matters.
+void after_copy(const Memory& to, const Memory& from, bool is_whole);
+
 void fill_linear(const Memory& to, std::uint32_t value, std::size_t element_bytes, Handle stream);
 
 /// The memory as elements of 1, 2 or 4 bytes.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "client-lib/dropin/kept_memory.hpp"
 #include "client-lib/dropin/queue.hpp"
 
 // Launches, and functions' attributes.
@@ -111,7 +112,7 @@ FGPU_DRIVER cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y, un
     const fgpu_launch_shape shape{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes};
     Owned<fgpu_job> job = new_job();
     check(fgpu_job_launch_packed(job.get(), kernel->function.get(), &shape, packed.data(), packed.size()));
-    process().has_launched = true;
+    before_launch();
     queue(std::move(job), stream);
   });
 }

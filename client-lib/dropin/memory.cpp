@@ -1,4 +1,4 @@
-#include "client-lib/dropin/setup_memory.hpp"
+#include "client-lib/dropin/kept_memory.hpp"
 
 // Allocation, on the device and of page-locked host memory.
 namespace fgpu::dropin {

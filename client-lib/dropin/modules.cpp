@@ -4,7 +4,7 @@
 #include <cstring>
 #include <span>
 
-#include "client-lib/dropin/process.hpp"
+#include "client-lib/dropin/kept_memory.hpp"
 
 // Loading modules, and finding what is in them.
 namespace fgpu::dropin {
@@ -170,6 +170,9 @@ FGPU_DRIVER cuModuleGetGlobal_v2(Address* address, std::size_t* size_bytes, Hand
       *size_bytes = fgpu_buffer_size(variable.get());
     }
     const Lock lock(process().mutex);
+    if (address != nullptr) {
+      add_variable(*address, variable.get());
+    }
     owner->variables.try_emplace(name, std::move(variable));
   });
 }

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "client-lib/dropin/kept_memory.hpp"
 #include "client-lib/dropin/queue.hpp"
-#include "client-lib/dropin/setup_memory.hpp"
 
 namespace fgpu::dropin {
 namespace {
@@ -22,7 +22,7 @@ void after_fork() noexcept { process().mutex.unlock(); }
 
 void in_child() noexcept {
   disown_queue();
-  inherit_setup_memory();
+  inherit_allocations();
   after_fork();
 }
 
@@ -86,6 +86,11 @@ using namespace fgpu::dropin;
 
 /// How an engine can tell that it has not loaded the real driver.
 extern "C" [[gnu::visibility("default")]] int fgpu_is_stand_in() { return 1; }
+
+/// For the Python package, whose own call on PyCUDA's arrays has told of a lost engine.
+extern "C" [[gnu::visibility("default")]] void fgpu_stand_in_recover(const char* message) {
+  call([&] { throw forkgpu::Lost(message); });
+}
 
 FGPU_DRIVER cuInit(unsigned flags) {
   return call([&] {

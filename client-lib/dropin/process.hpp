@@ -48,14 +48,19 @@ struct Allocation {
   Handle context;
   Owned<fgpu_buffer> buffer;
   std::size_t size_bytes;
-  // See setup_memory.hpp.
-  bool is_setup = false;
+  // See kept_memory.hpp.
+  std::uint64_t waits_at_birth = 0;
   bool is_inherited = false;
   /// It had no contents at the fork.
   bool is_scratch = false;
+  /// During set-up, by a copy or a memset; and since it was last saved.
+  bool was_set = false;
+  bool needs_saving = false;
   /// Its fgpu_buffer_state.losses when an error last told of them, and when it was last saved.
   std::uint32_t losses_told = 0;
   std::uint32_t losses_when_saved = 0;
+  /// Process::losses once that error was counted.
+  std::uint64_t rolled_back_in = 0;
 };
 
 struct HostAllocation {
@@ -168,11 +173,17 @@ struct Process {
   std::optional<forkgpu::Error> last_loss;
   int engine_pid = 0;
 
-  // Set-up memory's.
-  /// Size and address.
-  std::set<std::pair<std::size_t, Address>> setup_allocations;
-  std::atomic<bool> has_launched = false;
-  std::size_t saved_upload_bytes = 0;
+  // Kept memory's.
+  enum class Phase : std::uint8_t { before_launch, before_wait, set_up };
+  std::atomic<Phase> phase = Phase::before_launch;
+  /// Whether it was made after set-up, its size and its address: the order in which they are saved.
+  std::set<std::tuple<bool, std::size_t, Address>> kept;
+  /// Small allocations that will be kept if they last, each after its `waits_at_birth`.
+  std::deque<std::pair<std::uint64_t, Address>> young;
+  std::uint64_t waits = 0;
+  std::size_t saved_in_setup_bytes = 0;
+  /// Each variable's fgpu_buffer_state.losses when it was last written or refused.
+  std::map<Address, std::uint32_t> variable_losses;
   std::atomic<bool> may_need_saving = false;
   std::atomic<bool> has_unsaved_changes = false;
 };

@@ -1,6 +1,6 @@
 #include "client-lib/dropin/queue.hpp"
 
-#include "client-lib/dropin/setup_memory.hpp"
+#include "client-lib/dropin/kept_memory.hpp"
 
 namespace fgpu::dropin {
 namespace {
@@ -12,7 +12,9 @@ constexpr Handle kLastDefaultStream = 2;
 
 /// This thread has submitted work whose results a lost engine could take with it.
 thread_local bool has_work_at_stake = false;
+/// Process::losses when this thread last looked, and when it last got an error for one.
 thread_local std::uint64_t losses_heard = 0;
+thread_local std::uint64_t losses_told = 0;
 
 void hear_of_losses() {
   const std::uint64_t losses = process().losses;
@@ -136,13 +138,17 @@ bool wait_for_all(std::int64_t wait_ms) {
 
 void begin_wait() {
   hear_of_losses();
-  save_small_setup_memory();
+  before_wait();
 }
 
 void end_wait() {
   const bool is_idle = settle_all(0);
   hear_of_losses();
   has_work_at_stake &= !is_idle || process().has_unsaved_changes;
+}
+
+void check_source(Address start, const fgpu_buffer* buffer) {
+  check_not_rolled_back(start, buffer, losses_told);
 }
 
 forkgpu::Error recover_from(const forkgpu::Error& error) noexcept {
@@ -157,10 +163,10 @@ forkgpu::Error recover_from(const forkgpu::Error& error) noexcept {
   const bool was_announced = losses_heard != process().losses;
   const bool is_new = has_engine ? std::exchange(process().engine_pid, device.engine_pid) != device.engine_pid
                                  : !was_announced;
-  if (revive_setup_memory() || is_new) {
+  if (revive_kept_memory() || is_new) {
     announce_loss(cause);
   }
-  losses_heard = process().losses;
+  losses_told = losses_heard = process().losses;
   has_work_at_stake = false;
   return cause;
 }

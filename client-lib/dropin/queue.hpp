@@ -31,6 +31,9 @@ bool wait_for_all(std::int64_t wait_ms);
 void begin_wait();
 void end_wait();
 
+/// Call once a copy to the host is queued from the allocation or variable that starts there, if any.
+void check_source(Address start, const fgpu_buffer* buffer);
+
 /// Makes the process fit for its next task, if the error is the loss of an engine. Returns the error that
 /// best says why.
 forkgpu::Error recover_from(const forkgpu::Error& error) noexcept;

@@ -1,9 +1,55 @@
+#include <algorithm>
+
+#include "client-lib/image/codecs/colour.hpp"
+#include "client-lib/image/codecs/jpeg_layout.hpp"
 #include "client-lib/image/plan.hpp"
 #include "client-lib/image/source.hpp"
 
 namespace fgpu::image {
+namespace {
+
+/// The hardware decoder declines pictures near this size, which are quicker in the worker anyway.
+constexpr std::uint32_t kLeastSide = 128;
+constexpr std::uint32_t kMostSide = 16384;
+
+/// The hardware decoder has only 4:4:4, 4:2:2, 4:2:0 and 4:4:0.
+bool has_common_sampling(const codecs::JpegLayout& layout) {
+  const auto& [luma, blue, red, unused] = layout.sampling;
+  return layout.components == 1
+             ? luma == codecs::Sampling{}
+             : luma.horizontal <= 2 && luma.vertical <= 2 && blue == codecs::Sampling{} && red == blue;
+}
+
+bool is_for_the_device(const SourceFile& file, const codecs::JpegLayout& layout) {
+  const auto [shorter, longer] = std::minmax(file.header.width, file.header.height);
+  if (!layout.suits_hardware || !has_common_sampling(layout) || shorter < kLeastSide || longer > kMostSide ||
+      (file.applies_profile && codecs::classify_profile(file.header).kind == codecs::ProfileKind::other)) {
+    return false;
+  }
+  int decodes = 0;
+  check_call(fgpu_decodes_jpeg(&decodes));
+  return decodes != 0;
+}
+
+SharedBytes bare_copy(ByteView file, const codecs::JpegLayout& layout) {
+  SharedBytes bare(layout.bare_bytes);
+  auto to = bare.bytes().begin();
+  for (const Range& range : layout.bare_ranges) {
+    to = std::ranges::copy(file.subspan(range.start, range.size), to).out;
+  }
+  return bare;
+}
+
+}  // namespace
 
 fgpu_array add_file_pixels(Plan& plan, const SourceFile& file) {
+  if (file.header.format == codecs::Format::jpeg) {
+    // Before any memory is taken for what a damaged file claims to hold.
+    const codecs::JpegLayout layout = codecs::inspect_jpeg(file.bytes);
+    if (plan.may_decode_on_device() && is_for_the_device(file, layout)) {
+      return plan.decode_jpeg(bare_copy(file.bytes, layout), file.header);
+    }
+  }
   SharedBytes pixels(file.header.decoded_bytes());
   codecs::decode(file.bytes, file.header, pixels.bytes(), file.colour());
   return plan.upload(std::move(pixels));

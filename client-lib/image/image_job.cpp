@@ -23,8 +23,8 @@ void ImageJob::set_timeout(std::uint32_t timeout_ms) {
   timeout_ms_ = timeout_ms;
 }
 
-std::shared_ptr<ImageJob::Attempt> ImageJob::build_attempt() const {
-  auto attempt = std::make_shared<Attempt>();
+std::shared_ptr<ImageJob::Attempt> ImageJob::build_attempt(bool may_decode_on_device) const {
+  auto attempt = std::make_shared<Attempt>(may_decode_on_device);
   fgpu_job* job = attempt->plan.job();
   if (timeout_ms_ != 0) {
     check_call(fgpu_job_set_timeout(job, timeout_ms_));
@@ -53,7 +53,7 @@ bool ImageJob::submit(std::int64_t wait_ms) {
   }
   try {
     if (state_.exchange(State::submitting) == State::building) {
-      attempt_ = build_attempt();
+      attempt_ = build_attempt(true);
     }
     if (!attempt_->plan.submit(wait_ms)) {
       return false;
@@ -81,13 +81,19 @@ std::shared_ptr<ImageJob::Attempt> ImageJob::submitted_attempt() {
 }
 
 bool ImageJob::wait(std::int64_t wait_ms) {
-  if (state_ != State::ended) {
-    const fgpu_status status = fgpu_job_wait(submitted_attempt()->plan.job(), wait_ms);
+  while (state_ != State::ended) {
+    const std::shared_ptr<Attempt> attempt = submitted_attempt();
+    const fgpu_status status = fgpu_job_wait(attempt->plan.job(), wait_ms);
     if (status == FGPU_PENDING) {
       return false;
     }
     const std::lock_guard lock(mutex_);
-    if (state_ != State::ended) {
+    if (state_ == State::ended || attempt != attempt_) {
+      continue;
+    }
+    if (attempt->plan.decodes_on_device() && (status == FGPU_BAD_IMAGE || status == FGPU_NOT_FOUND)) {
+      try_with_own_decoder();
+    } else {
       finish(status);
     }
   }
@@ -95,6 +101,19 @@ bool ImageJob::wait(std::int64_t wait_ms) {
     throw Error(error_->status(), error_->what());
   }
   return true;
+}
+
+/// So that a file gives the same picture, or the same error, whatever the device makes of it.
+void ImageJob::try_with_own_decoder() {
+  try {
+    const std::shared_ptr<Attempt> again = build_attempt(false);
+    again->plan.submit(FGPU_FOREVER);
+    attempt_ = again;
+  } catch (const std::exception&) {
+    error_ = current_error();
+    attempt_->downloads.clear();
+    state_ = State::ended;
+  }
 }
 
 void ImageJob::finish(fgpu_status status) {

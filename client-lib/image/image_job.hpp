@@ -28,15 +28,18 @@ class ImageJob {
 
   /// One try at making the outputs on the device.
   struct Attempt {
+    explicit Attempt(bool may_decode_on_device) : plan(may_decode_on_device) {}
+
     Plan plan;
     /// For each output, unless it has a destination of its own.
     std::vector<SharedBytes> downloads;
   };
 
   void check_building() const;
-  [[nodiscard]] std::shared_ptr<Attempt> build_attempt() const;
+  [[nodiscard]] std::shared_ptr<Attempt> build_attempt(bool may_decode_on_device) const;
   std::shared_ptr<Attempt> submitted_attempt();
-  /// With the mutex held, once the attempt's job has ended with this status.
+  /// Both with the mutex held, once the attempt's job has ended.
+  void try_with_own_decoder();
   void finish(fgpu_status status);
 
   std::vector<Output> outputs_;

@@ -4,7 +4,7 @@
 
 namespace fgpu::image {
 
-Plan::Plan() {
+Plan::Plan(bool may_decode_on_device) : may_decode_on_device_(may_decode_on_device) {
   fgpu_job* job = nullptr;
   check_call(fgpu_job_create(&job));
   job_.reset(job);
@@ -74,12 +74,26 @@ fgpu_array Plan::scratch(std::uint64_t size_bytes) {
     }
   }
   if (best == nullptr) {
-    fgpu_buffer* buffer = nullptr;
-    check_call(fgpu_job_scratch(job(), size_bytes, &buffer));
-    best = &scratch_.emplace_back(Scratch{buffer, size_bytes, false});
+    return new_scratch(size_bytes);
   }
   best->is_free = false;
   return {nullptr, best->buffer, 0, size_bytes, FGPU_UINT8};
+}
+
+fgpu_array Plan::new_scratch(std::uint64_t size_bytes) {
+  fgpu_buffer* buffer = nullptr;
+  check_call(fgpu_job_scratch(job(), size_bytes, &buffer));
+  scratch_.push_back({buffer, size_bytes, false});
+  return {nullptr, buffer, 0, size_bytes, FGPU_UINT8};
+}
+
+fgpu_array Plan::decode_jpeg(SharedBytes bare_file, const codecs::Header& header) {
+  const ByteView file = shared_inputs_.emplace_back(std::move(bare_file)).bytes();
+  const fgpu_array to = new_scratch(header.decoded_bytes());
+  check_call(fgpu_job_decode_jpeg(job(), &to, file.data(), file.size(), header.width, header.height,
+                                  static_cast<int>(header.mode)));
+  decodes_on_device_ = true;
+  return to;
 }
 
 fgpu_array Plan::upload(const fgpu_array& host) {

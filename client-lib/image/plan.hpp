@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "client-lib/image/calls.hpp"
+#include "client-lib/image/codecs/header.hpp"
 #include "client-lib/image/node.hpp"
 
 namespace fgpu::image {
@@ -10,7 +11,7 @@ namespace fgpu::image {
 /// One fgpu_job that makes some nodes' bytes. The nodes are the recipe, so another plan can make them again.
 class Plan {
  public:
-  Plan();
+  explicit Plan(bool may_decode_on_device);
 
   /// Adds each node's commands once, however many others need it, and returns where the results are.
   std::vector<fgpu_array> make(std::span<const NodePointer> results);
@@ -27,6 +28,11 @@ class Plan {
   fgpu_array upload(const fgpu_array& host);
   fgpu_array upload(std::shared_ptr<const Bytes> bytes);
   fgpu_array upload(SharedBytes bytes);
+  fgpu_array decode_jpeg(SharedBytes bare_file, const codecs::Header& header);
+
+  [[nodiscard]] bool may_decode_on_device() const { return may_decode_on_device_; }
+  /// If so, the job's bad_image or not_found means only that the device declined a file.
+  [[nodiscard]] bool decodes_on_device() const { return decodes_on_device_; }
 
  private:
   struct Made {
@@ -47,7 +53,10 @@ class Plan {
 
   void visit(const Node& node, std::vector<const Node*>& order);
   void add(const Node& node);
+  fgpu_array new_scratch(std::uint64_t size_bytes);
 
+  bool may_decode_on_device_;
+  bool decodes_on_device_ = false;
   std::unordered_map<const Node*, Made> made_;
   std::vector<Scratch> scratch_;
   std::vector<std::shared_ptr<const Bytes>> tables_;

@@ -362,6 +362,15 @@ FGPU_API fgpu_status fgpu_function_share(const fgpu_function* function, fgpu_fun
 /* The setting. Never waits. */
 FGPU_API uint64_t fgpu_max_image_pixels(void);
 
+/* 1 if the device has a JPEG decoder that is worth trying, else 0. Connects if need be. */
+FGPU_API fgpu_status fgpu_decodes_jpeg(int* decodes);
+
+/* Decodes a baseline JPEG that has only tables, a frame and a scan, to dense rows of 1 or 3 channels in
+ * scratch memory that no earlier command has used. No unfinished job may be writing the file. If the device
+ * declines it, the job fails with FGPU_BAD_IMAGE or FGPU_NOT_FOUND, and none of its commands has run. */
+FGPU_API fgpu_status fgpu_job_decode_jpeg(fgpu_job* job, const fgpu_array* to, const void* file,
+                                          size_t size_bytes, uint32_t width, uint32_t height, int channels);
+
 /* `step` is an ImageStep of protocol/schema/image.fbs. The arrays are on the device, and `second` may be
  * null. */
 FGPU_API fgpu_status fgpu_job_image_step(fgpu_job* job, const void* step, size_t size_bytes,

@@ -73,7 +73,7 @@ typedef struct fgpu_buffer_state {
   int is_saved;    /* The host has contents for it, from a fork or fgpu_job_save(). */
   int has_changed; /* A submitted job may have written it since, or at all if it is not saved. */
   int is_lost;     /* Reading it would fail. */
-  uint32_t losses; /* How many times it has lost its contents. */
+  uint32_t losses; /* How many times it has lost its contents, or a variable what kernels may have written. */
 } fgpu_buffer_state;
 
 /* As far as this process has noticed. */

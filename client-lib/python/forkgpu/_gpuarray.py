@@ -2,13 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
+import functools
+import os
 import sys
+from collections.abc import Callable
 from ctypes import byref
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from . import _native
 from ._device_array import adopt_buffer, device_empty
-from ._errors import InvalidArgument
+from ._errors import InvalidArgument, KernelFault, Lost, Timeout
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+
+def telling_the_stand_in(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """So that one error for a lost engine is all that a PyCUDA program gets, whichever call reports it."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*arguments, **keywords)
+        except (KernelFault, Lost, Timeout) as error:
+            with contextlib.suppress(OSError, AttributeError):
+                ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD).fgpu_stand_in_recover(str(error).encode())
+            raise
+
+    return call
 
 
 def is_gpuarray(array: object) -> bool:

@@ -12,7 +12,7 @@ from ._device_array import DeviceArray, as_operand, describe, device_empty
 from ._dtypes import FLOAT16, FLOAT32, FLOAT64
 from ._errors import InvalidArgument
 from ._future import await_writers
-from ._gpuarray import empty_beside, is_gpuarray, is_transposed, view_of
+from ._gpuarray import empty_beside, is_gpuarray, is_transposed, telling_the_stand_in, view_of
 from ._host_array import HostArray
 from ._job import Job
 from ._job_block import job, open_batch, perform
@@ -91,6 +91,7 @@ def _real(value: Any, name: str) -> float:
     return float(value)
 
 
+@telling_the_stand_in
 def gemm(
     transa: str,
     transb: str,
@@ -165,6 +166,7 @@ def _in_type(name: str, array: Any, dtype: np.dtype[Any]) -> Any:
     return array.astype(dtype)
 
 
+@telling_the_stand_in
 def matmul(a: object, b: object, out: Any = None, *, tf32: bool = False) -> Any:
     """The matrix product, by NumPy's rules for vectors, stacks and types, in float16, float32 or float64.
 

@@ -99,8 +99,11 @@ def test_no_new_address_overlaps_an_inherited_one_that_the_engine_reuses(cu):
 @pytest.mark.run_with("--set", "inherit_bytes=100000")
 def test_a_table_too_large_to_inherit_is_refused_with_the_setting_to_raise(cu):
     small, large = cu.start().upload(counting(100)), cu.upload(counting(100_000))
+    scratch = cu.alloc(400_000)
+    cu.add(small, 0, 1)
 
     def work():
+        cu.add(scratch, 1, 10)
         equal(cu.download(small, 100), counting(100))
         with refused(d.INVALID_VALUE, "inherit_bytes"):
             cu.add(large, 1, 10)

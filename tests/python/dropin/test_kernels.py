@@ -157,7 +157,7 @@ def test_the_brokers_settings_give_kernels_a_deep_stack_and_a_large_heap(cu):
       to[0] = depth(n);
       to[1] = malloc(32 << 20) != nullptr;
     }"""
-    cu.start().module = cu.get("ModuleLoadData", cu.compile(source, "-cubin"))
+    cu.module = cu.start().get("ModuleLoadData", cu.compile(source, "-cubin"))
     assert [cu.get("CtxGetLimit", limit) for limit in (0, 2)] == [16 << 10, 64 << 20]
     cu.CtxSetLimit(2, 48 << 20)
     with refused(d.NOT_PERMITTED, "kernel_heap_bytes"):

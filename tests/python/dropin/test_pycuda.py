@@ -44,6 +44,30 @@ def test_import_time_objects_work_in_children_and_after_a_fault(cu):
     in_child(work)
 
 
+@pytest.mark.settings("standby=true")
+def test_a_lost_engine_costs_one_error_when_matmul_reports_it(cu):
+    import pycuda.autoinit  # noqa: F401
+    from pycuda import gpuarray
+
+    import forkgpu as fg
+
+    tables = [gpuarray.to_gpu(np.ones((600, 600))) for _ in range(2)]
+
+    def task():
+        for table in tables:
+            fg.gemm("n", "n", 1, 1, 1, 0, np.ones(1), 1, np.ones(1), 1, 1, table, 1)
+            equal(fg.matmul(table, np.ones(600)).get(), np.full(600, 600))
+
+    def work():
+        task()
+        kill_engine()
+        with pytest.raises(fg.Lost):
+            task()
+        task()
+
+    in_child(work)
+
+
 def test_gemm_and_matmul_take_gpuarrays(cu):
     import pycuda.autoinit  # noqa: F401
     from pycuda import gpuarray

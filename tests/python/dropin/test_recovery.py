@@ -55,7 +55,83 @@ def test_a_forked_worker_goes_on_with_its_large_tables_and_scratch(cu):
 
 
 def test_a_worker_that_imported_after_the_fork_goes_on_with_its_tables(cu):
-    Worker(cu, LARGE).survive_faults(scratch=False)
+    worker = Worker(cu, LARGE)
+    with refused(d.LAUNCH_FAILED):
+        worker.task(lambda address: cu.launch("fault", address))
+    worker.task()
+    worker.survive_faults(scratch=False)
+
+
+def test_tables_that_were_computed_written_in_parts_or_made_late_and_scratch_outlive_the_engine(cu):
+    computed, in_parts, scratch = cu.start().upload(counting(LARGE)), cu.alloc(4 * LARGE), cu.alloc(4 * LARGE)
+    for half in (0, LARGE // 2):
+        cu.MemcpyHtoD_v2(in_parts + 4 * half, counting(LARGE)[half:], 2 * LARGE)
+    cu.add(computed, 9, LARGE)
+    cu.CtxSynchronize()
+    late = cu.upload(counting(SMALL) * 2)
+
+    def task():
+        cu.MemcpyDtoD_v2(scratch, in_parts, 40)
+        for table in (late, computed):
+            cu.launch("look_up", scratch, table, np.int32(10), threads=10)
+        equal(cu.download(scratch, 10), counting(10) * 2 + 9)
+
+    for _ in range(3):
+        task()
+    kill_engine()
+    with refused(d.CONTEXT_IS_DESTROYED):
+        task()
+    task()
+
+
+def test_what_a_kernel_wrote_through_a_stored_address_or_to_a_variable_is_kept_or_refused(cu):
+    small, large = cu.start().upload(counting(1)), cu.upload(counting(LARGE))
+    table, (calls, _) = cu.upload(np.array([small, large], np.uint64)), cu.variable("calls")
+    for value in (5, 7):
+        cu.launch("store_through", table, np.int32(value), threads=2)
+        cu.launch("weigh", cu.alloc(4))
+        cu.CtxSynchronize()
+    kill_engine()
+    equal(cu.download(small, 1), [7])
+    for address in (large, large, calls):
+        with refused(d.CONTEXT_IS_DESTROYED):
+            cu.download(address, 1)
+    equal(cu.download(calls, 1), [0])
+
+
+def test_a_thread_that_only_reads_a_result_hears_that_it_was_lost(cu):
+    result = cu.start().upload(counting(LARGE))
+
+    def read():
+        cu.CtxPushCurrent_v2(cu.context)
+        with refused(d.CONTEXT_IS_DESTROYED):
+            cu.download(result, 4)
+        equal(cu.download(result, 4), counting(4))
+
+    def work():
+        cu.add(result, 1, 4)
+        cu.CtxSynchronize()
+        kill_engine()
+        read()
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(read).result()
+
+    in_child(work)
+
+
+def test_a_worker_forked_after_the_loss_starts_as_its_siblings_did(cu):
+    calls, _ = cu.start().variable("calls")
+    cu.launch("weigh", cu.alloc(16), threads=4)
+    cu.CtxSynchronize()
+    table = cu.upload(counting(LARGE))
+
+    def work():
+        assert cu.download(calls, 1)[0] == 4
+        equal(cu.download(table, LARGE), counting(LARGE))
+
+    in_child(work)
+    kill_engine()
+    in_child(work)
 
 
 def test_an_idle_worker_with_small_tables_gets_no_error_and_keeps_what_kernels_wrote(cu):
@@ -90,6 +166,7 @@ def test_an_idle_worker_with_large_tables_gets_one_error(cu):
 
 def test_a_lost_allocation_is_refused_until_it_is_overwritten_and_no_other_takes_its_address(cu):
     cu.start().add(cu.upload(counting(1)), 1, 1)
+    cu.CtxSynchronize()
     lost = {cu.upload(counting(count)): count for count in (SMALL, LARGE)}
     cu.CtxSynchronize()
     kill_engine()
@@ -107,8 +184,9 @@ def test_a_lost_allocation_is_refused_until_it_is_overwritten_and_no_other_takes
 
 def test_a_lost_result_is_never_read_as_its_input(cu):
     address = cu.start().upload(counting(LARGE))
-    cu.add(address, 1, LARGE)
-    cu.CtxSynchronize()
+    for _ in range(2):
+        cu.add(address, 1, LARGE)
+        cu.CtxSynchronize()
     kill_engine()
     for _ in range(3):
         with refused(d.CONTEXT_IS_DESTROYED):

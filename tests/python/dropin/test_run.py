@@ -94,7 +94,7 @@ def test_it_exports_every_function_of_the_driver_and_nothing_else(stand_in):
         return {line.split()[-1] for line in listing.stdout.splitlines()}
 
     own = exports(stand_in / "libcuda.so.1")
-    assert {name for name in own if not name.startswith("cu")} == {"fgpu_is_stand_in"}
+    assert {name for name in own if not name.startswith("cu")} == {"fgpu_is_stand_in", "fgpu_stand_in_recover"}
     real = exports(toolkit_file("stubs/libcuda.so"))
     # Those that begin with cudbg are a debugger's way in.
     assert " ".join(name for name in real - own if name.startswith("cu") and name[:5] != "cudbg") == ""

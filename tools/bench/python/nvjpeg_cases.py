@@ -102,7 +102,7 @@ def decode_limit(request: Message) -> Message:
 
     def rate(threads: int, batch_size: int, seconds: float, rounds: int) -> float:
         decoders = [Decoder(photos, files, batch_size, thread * batch_size) for thread in range(threads)]
-        for decoder in decoders * 2:  # The first batches allocate.
+        for decoder in decoders * min(len(photos), 8):  # Batches allocate until the largest has come.
             decoder()
         per_second = median_pace(decoders, seconds, rounds).per_second * batch_size
         decoders[-1].check_last()
@@ -110,7 +110,13 @@ def decode_limit(request: Message) -> Message:
             decoder.close()
         return per_second
 
-    trials = {setting: rate(*setting, request["seconds"] / 2, 1) for setting in SETTINGS}
+    def try_setting(threads: int, batch_size: int) -> float:
+        try:
+            return rate(threads, batch_size, request["seconds"] / 2, 1)
+        except RuntimeError:  # nvJPEG can run out of buffers of its own. The report shows a rate of 0.
+            return 0
+
+    trials = {setting: try_setting(*setting) for setting in SETTINGS}
     threads, batch_size = max(trials, key=trials.__getitem__)
     best = rate(threads, batch_size, request["seconds"], request["repeat"])
     tried = ", ".join("{}x{} {:.0f}".format(*setting, found) for setting, found in trials.items())

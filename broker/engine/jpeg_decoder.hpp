@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "protocol/bytes.hpp"
+#include "protocol/clock.hpp"
+#include "protocol/error.hpp"
+#include "protocol/range.hpp"
+#include "wire/image_generated.h"
+
+namespace fgpu {
+
+/// A JPEG file, and the device memory for its pixels.
+struct Picture {
+  /// In a client's segment, until the decode queue has checked it.
+  ByteView file;
+  wire::ImageShape shape;
+  std::uint64_t address = 0;
+  /// Device memory to zero first, which may hold another user's data.
+  Range to_clear;
+  /// Its client may run kernels, and so has nothing to gain by changing the file while it is being read.
+  bool is_trusted = false;
+  /// Why it has no pixels.
+  std::optional<Error> error;
+};
+
+/// One thread's decoder, which works beside the lanes.
+class JpegDecoder {
+ public:
+  virtual ~JpegDecoder() = default;
+
+  /// Returns once each has its pixels or its own error, and says when the host had handed them to the device.
+  /// Throws only DeviceFault.
+  virtual TimePoint decode(std::span<Picture* const> batch) = 0;
+
+  /// How many pictures it decodes in about the time of one.
+  [[nodiscard]] virtual std::size_t batch_size() const = 0;
+
+  /// How many such decoders keep the device busy.
+  [[nodiscard]] virtual std::size_t thread_count() const = 0;
+};
+
+}  // namespace fgpu

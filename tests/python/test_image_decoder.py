@@ -1,0 +1,109 @@
+"""JPEG files on a GPU's own decoder: batches, files that it declines, and faults beside it."""
+
+import multiprocessing
+import os
+import signal
+
+import numpy as np
+import pytest
+from uploads import assert_close, opened, photo, saved
+
+import forkgpu as fg
+from forkgpu import image
+
+SIZES = [(640, 480), (333, 777), (1920, 1080), (128, 128), (1001, 129)]
+
+
+@pytest.fixture
+def files(broker):
+    made = [
+        saved(photo(size, mode, seed), "JPEG", quality=90, subsampling=seed % 3)
+        for seed, (size, mode) in enumerate((size, mode) for size in SIZES for mode in ("RGB", "L", "RGB", "RGB"))
+    ]
+    image.open(made[0]).to_array()
+    if broker.status()["jpegs_decoded"] == 0:
+        pytest.skip("needs a GPU and nvJPEG")
+    return made
+
+
+def check(file, pixels):
+    assert_close(pixels, opened(file), from_jpeg=True)
+
+
+def submit(file):
+    return image.submit(image.open(file).as_array())
+
+
+def work(files):
+    for file in files:
+        check(file, image.open(file).to_array())
+
+
+def test_one_clients_pictures_share_batches_and_keep_their_order(broker, files):
+    total = fg.to_device(np.zeros(1, np.int32))
+    futures = []
+    for number, file in enumerate(files * 2):
+        futures.append(submit(file))
+        if number % 15 == 0:
+            total.fill(number)
+    for file, future in zip(files * 2, futures):
+        check(file, future.result()[0])
+    status = broker.status()
+    assert status["jpeg_batches"] < status["jpegs_decoded"] == 1 + 2 * len(files)
+    assert total.get()[0] == 30
+
+
+@pytest.mark.parametrize(
+    "_", [pytest.param(way, marks=pytest.mark.settings(f"jpeg_decoder={way}")) for way in ("auto", "hybrid")]
+)
+def test_many_workers_each_get_their_own_picture(broker, files, _):
+    with multiprocessing.get_context("fork").Pool(8) as pool:
+        pool.map(work, [files[first:] + files[:first] for first in range(8)])
+    assert broker.status()["jpegs_decoded"] == 1 + 8 * len(files)
+
+
+def test_damage_to_the_coded_bits_harms_no_batch_mate(broker, files):
+    random = np.random.default_rng(0)
+    futures = []
+    for file in files * 3:
+        damaged = bytearray(file[: random.integers(len(file) * 3 // 4, len(file))].rstrip(b"\xff") + b"\xff\xd9")
+        for at in random.integers(len(damaged) * 3 // 4, len(damaged) - 3, 3):
+            damaged[at] = damaged[at] if 0xFF in damaged[at - 1 : at + 1] else random.integers(255)
+        futures.append((file, submit(file), submit(bytes(damaged))))
+    for file, good, bad in futures:
+        check(file, good.result()[0])
+        try:
+            assert bad.result()[0].shape == good.result()[0].shape
+        except fg.BadImage:
+            pass
+    assert broker.status()["engines"][0]["restarts"] == 0
+
+
+@pytest.mark.settings("standby=true")
+def test_pictures_under_way_outlive_the_engine(broker, files):
+    engine = fg.info()["engine_pid"]
+    futures = [submit(file) for file in files]
+    os.kill(engine, signal.SIGKILL)
+    for file, future in zip(files, futures):
+        check(file, future.result()[0])
+
+
+def test_a_worker_that_dies_with_pictures_under_way_gives_all_back(broker, files, eventually):
+    def submit_and_die():
+        futures = [submit(file) for file in files * 2]
+        os.kill(os.getpid(), signal.SIGKILL)
+        return futures
+
+    child = multiprocessing.get_context("fork").Process(target=submit_and_die)
+    child.start()
+    child.join()
+    work(files)
+    eventually(lambda: (status := broker.status())["clients"] == 1 and status["device_bytes"] == 0)
+    assert broker.status()["engines"][0]["restarts"] == 0
+
+
+@pytest.mark.settings("jpeg_decoder=worker")
+def test_the_workers_own_decoder_gives_pillows_very_pixels(broker):
+    file = saved(photo((640, 480)), "JPEG")
+    assert_close(image.open(file).to_array(), opened(file))
+    assert broker.status()["jpegs_decoded"] == 0
