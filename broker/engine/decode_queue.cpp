@@ -14,6 +14,8 @@ void DecodeQueue::add(Decoding& decoding) {
   {
     const std::lock_guard lock(mutex_);
     for (Picture& picture : decoding.pictures) {
+      first_uid_ = first_uid_.value_or(picture.uid);
+      has_other_users_ = has_other_users_ || picture.uid != first_uid_;
       waiting_.push_back({&picture, &decoding});
     }
   }
@@ -43,6 +45,9 @@ void DecodeQueue::serve(const std::stop_token& stop, bool is_first) {
     const std::size_t most = decoder ? decoder->batch_size() : 1;
     std::vector<Entry> batch;
     for (std::unique_lock lock(mutex_); changed_.wait(lock, stop, [&] { return !waiting_.empty(); });) {
+      // The oldest has a place whatever its priority, so that none starves.
+      std::stable_partition(waiting_.begin() + 1, waiting_.end(),
+                            [](const Entry& entry) { return entry.picture->is_urgent; });
       batch.assign(waiting_.begin(),
                    waiting_.begin() + static_cast<std::ptrdiff_t>(std::min(waiting_.size(), most)));
       DecodePacer::Batch size{Clock::now()};
@@ -94,6 +99,11 @@ TimePoint DecodeQueue::decode(JpegDecoder* decoder, const std::vector<Entry>& ba
     Picture& picture = *entry.picture;
     if (decoder == nullptr) {
       picture.error = unusable_;
+      continue;
+    }
+    if (!picture.is_trusted && has_other_users_) {
+      // With a damaged file it could see the last picture in the decoder's buffers, which cannot be cleared.
+      picture.error.emplace(Status::not_found, "other users' pictures have been in the device's decoder");
       continue;
     }
     if (!picture.is_trusted) {

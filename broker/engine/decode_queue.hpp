@@ -53,6 +53,8 @@ class DecodeQueue {
   std::deque<Entry> waiting_;
   DecodePacer pacer_;
   std::optional<Error> unusable_;
+  std::optional<std::uint32_t> first_uid_;
+  std::atomic<bool> has_other_users_ = false;
   std::exception_ptr fault_;
   /// The first, and those that it starts. Last, so that they end before the rest is destroyed.
   std::vector<std::jthread> others_;

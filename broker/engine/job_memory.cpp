@@ -95,6 +95,8 @@ void JobMemory::add_picture(const wire::Place& to, const wire::Place& from, cons
   }
   Picture& picture = job_.decoding.pictures.emplace_back();
   picture.shape = shape;
+  picture.uid = holdings_.uid;
+  picture.is_urgent = job_.priority == wire::Priority::web;
   picture.is_trusted = holdings_.may_run_kernels;
   // The decoder clears it, because a step would come after the pixels.
   if (DeviceBlock& block = job_.scratch[to.id()]; !block.is_clear_for(holdings_.uid)) {

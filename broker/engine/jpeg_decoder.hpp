@@ -19,8 +19,11 @@ struct Picture {
   std::uint64_t address = 0;
   /// Device memory to zero first, which may hold another user's data.
   Range to_clear;
-  /// Its client may run kernels, and so has nothing to gain by changing the file while it is being read.
+  /// Its client may run kernels, and so has nothing to gain by a file that it damages or changes meanwhile.
   bool is_trusted = false;
+  std::uint32_t uid = 0;
+  /// Its job's priority is web.
+  bool is_urgent = true;
   /// Why it has no pixels.
   std::optional<Error> error;
 };

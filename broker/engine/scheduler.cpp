@@ -24,6 +24,8 @@ constexpr auto kLongestBusySleep = 5ms;
 /// How long a job waits for other clients' jobs to give back their scratch memory.
 constexpr auto kLongestStarvation = 2s;
 
+bool is_starved(const Client* client) { return client->starved_since.has_value(); }
+
 bool has_starved_enough(const Client& client, TimePoint now) {
   return now - client.starved_since.value_or(now) >= kLongestStarvation;
 }
@@ -86,7 +88,11 @@ void Scheduler::serve() {
       lanes_.check_stalled(now);
       refuse_expired(now);
       if (!decoding_.empty()) {
-        decode_queue_.check(now - std::chrono::milliseconds(settings_.job_timeout_ms));
+        // A long kernel can hold up the decoder, and has a deadline of its own.
+        const TimePoint overdue = now - std::chrono::milliseconds(settings_.job_timeout_ms);
+        const bool is_held_up = lanes_.count_begun_after(now - kLongestStarvation) != lanes_.busy_count();
+        held_up_at_ = is_held_up ? now : held_up_at_;
+        decode_queue_.check(held_up_at_ < overdue ? overdue : TimePoint());
       }
     }
   }
@@ -135,6 +141,10 @@ bool Scheduler::take_job(Client& client, TimePoint now) {
                               (!lanes_.any_busy() && decoding_.empty()) ||
                               (client.on_device.empty() && has_starved_enough(client, now));
   if (!client.has_room_to_plan() || client.cut_off || !worth_planning) {
+    return false;
+  }
+  // Decoding ahead takes device memory, for which another client may be waiting.
+  if ((client.ready || !client.decoding.empty()) && std::ranges::any_of(polled_, is_starved)) {
     return false;
   }
   const wire::Job* message = nullptr;
@@ -260,7 +270,6 @@ void Scheduler::complete(const Job& job, TimePoint now) {
 void Scheduler::rest(TimePoint now) {
   const Clock::duration quiet = now - last_progress_;
   const bool must_look_again = (lanes_.any_busy() && spins_) || !decoding_.empty();
-  const auto is_starved = [](const Client* client) { return client->starved_since.has_value(); };
   if (quiet < spin_ || (must_look_again && quiet < kDevicePolling) || !stop_polling_idle(kNever)) {
     relax();
   } else if (must_look_again || std::ranges::any_of(polled_, is_starved)) {

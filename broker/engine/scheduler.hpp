@@ -70,6 +70,8 @@ class Scheduler {
   Jobs ended_;
   TimePoint last_progress_;
   TimePoint last_retired_;
+  /// When a long job was last seen beside the decoder.
+  TimePoint held_up_at_;
   /// Its value when kernels' output was last flushed.
   TimePoint flushed_at_;
   std::shared_ptr<Receipt> drained_;

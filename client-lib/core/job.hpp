@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -189,6 +190,11 @@ struct Job : JobDescription {
   };
 
   [[nodiscard]] bool has_ended() const { return state >= State::finished; }
+
+  [[nodiscard]] bool decodes_jpeg() const {
+    return std::ranges::any_of(
+        commands, [](const Command& each) { return std::holds_alternative<DecodeJpegCommand>(each); });
+  }
 
   std::atomic<State> state = State::building;
   std::optional<Failure> failure;

@@ -130,10 +130,7 @@ void collect_completions(Client& client) {
     if (completion.placement() != nullptr && !job->buffers.empty()) {
       job->buffers.front().buffer->placement = *completion.placement();
     }
-    if (completion.status() == Status::not_found &&
-        std::ranges::any_of(job->commands, [](const Command& command) {
-          return std::holds_alternative<DecodeJpegCommand>(command);
-        })) {
+    if (completion.status() == Status::not_found && job->decodes_jpeg()) {
       client.link->has_declined_jpeg = true;
     }
     job->available_bytes = completion.available_bytes();

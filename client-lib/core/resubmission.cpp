@@ -90,6 +90,12 @@ class Resubmission {
     if (job.is_internal || !is_retryable || !ending_.engine_let_go) {
       return Failure{Error(goodbye_.status, goodbye_.message), job.id};
     }
+    // The file may be what ends them, and its caller has a decoder of its own.
+    if (job.decodes_jpeg() && job.attempts > 1 && job.id <= ending_.last_started_job &&
+        job.suspicion == wire::Suspicion::none) {
+      return Failure{Error(Status::bad_image, "two engines have ended while this file was being decoded"),
+                     job.id};
+    }
     if (job.raw_launches != 0) {
       return lost(job, "its kernel takes raw addresses, which the new engine does not share");
     }

@@ -16,7 +16,7 @@ enum JitOption : int { kInfoLog = 3, kInfoLogBytes = 4, kErrorLog = 5, kErrorLog
 template <typename T>
 T read_at(const char* bytes) {
   T value;
-  std::memcpy(&value, bytes, sizeof value);
+  std::memcpy(static_cast<void*>(&value), bytes, sizeof value);
   return value;
 }
 
@@ -46,7 +46,7 @@ Owned<fgpu_module> module_from(const void* data) {
   if (fgpu_module_from_image(image.data(), image.size(), &module) == FGPU_OK) {
     return Owned<fgpu_module>(module);
   }
-  const fgpu_source source{.text = image.data()};
+  const fgpu_source source{.text = static_cast<const char*>(data)};
   return make<fgpu_module>(fgpu_module_from_source, &source);
 }
 

@@ -43,6 +43,9 @@ std::shared_ptr<ImageJob::Attempt> ImageJob::build_attempt(bool may_decode_on_de
     }
     const fgpu_array to = destination ? destination->get() : on_host(attempt->downloads[at].bytes());
     check_call(fgpu_job_copy(job, &to, &made[at]));
+    if (destination) {
+      attempt->plan.note_shared_state();
+    }
   }
   return attempt;
 }
@@ -55,7 +58,12 @@ bool ImageJob::submit(std::int64_t wait_ms) {
     if (state_.exchange(State::submitting) == State::building) {
       attempt_ = build_attempt(true);
     }
-    if (!attempt_->plan.submit(wait_ms)) {
+    Plan::Submitted submitted = attempt_->plan.submit(wait_ms);
+    if (submitted == Plan::Submitted::in_vain) {
+      attempt_ = build_attempt(false);
+      submitted = attempt_->plan.submit(wait_ms);
+    }
+    if (submitted == Plan::Submitted::not_yet) {
       return false;
     }
   } catch (const std::exception&) {

@@ -38,6 +38,7 @@ class KernelStep {
     const auto side = [&](std::size_t axis) -> fgpu_argument {
       return {FGPU_VALUE, FGPU_BYTES, {const_cast<std::int32_t*>(&size_[axis]), nullptr, 0, 1, FGPU_INT32}};
     };
+    plan.note_shared_state();
     const fgpu_array out = plan.scratch(result_bytes_);
     std::vector<fgpu_argument> all{
         {FGPU_IN, kernel_dtype_, inputs[0]}, {FGPU_OUT, kernel_dtype_, out}, side(0), side(1)};

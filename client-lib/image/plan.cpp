@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client-lib/image/codecs/jpeg_scan.hpp"
+
 namespace fgpu::image {
 
 Plan::Plan(bool may_decode_on_device) : may_decode_on_device_(may_decode_on_device) {
@@ -45,7 +47,8 @@ void Plan::add(const Node& node) {
   for (const NodePointer& input : node.inputs) {
     inputs.push_back(made_.at(input.get()).bytes);
   }
-  made_.at(&node).bytes = node.add(*this, inputs);
+  const fgpu_array made = made_.at(&node).bytes = node.add(*this, inputs);
+  shares_state_ |= std::ranges::count(scratch_, made.buffer, &Scratch::buffer) == 0;
   for (const NodePointer& input : node.inputs) {
     Made& read = made_.at(input.get());
     const auto held = std::ranges::find(scratch_, read.bytes.buffer, &Scratch::buffer);
@@ -55,14 +58,26 @@ void Plan::add(const Node& node) {
   }
 }
 
-bool Plan::submit(std::int64_t wait_ms) {
+Plan::Submitted Plan::submit(std::int64_t wait_ms) {
+  const auto are_files_fit = [&] {
+    return std::ranges::all_of(std::exchange(unchecked_files_, {}), codecs::has_whole_scan);
+  };
+  if (shares_state_ && !are_files_fit()) {
+    return Submitted::in_vain;
+  }
   if (!check_call(fgpu_job_try_submit(job(), wait_ms))) {
-    return false;
+    return Submitted::not_yet;
+  }
+  // While the device decodes them, which takes about as long.
+  const bool are_fit = are_files_fit();
+  if (!are_fit) {
+    // Or its error would be left for the next fgpu_synchronize().
+    static_cast<void>(fgpu_job_wait(job(), FGPU_FOREVER));
   }
   // The job now has what it needs of them, even to be sent again, and a fork will not copy them.
   tables_.clear();
   shared_inputs_.clear();
-  return true;
+  return are_fit ? Submitted::yes : Submitted::in_vain;
 }
 
 fgpu_array Plan::scratch(std::uint64_t size_bytes) {
@@ -93,6 +108,7 @@ fgpu_array Plan::decode_jpeg(SharedBytes bare_file, const codecs::Header& header
   check_call(fgpu_job_decode_jpeg(job(), &to, file.data(), file.size(), header.width, header.height,
                                   static_cast<int>(header.mode)));
   decodes_on_device_ = true;
+  unchecked_files_.push_back(file);
   return to;
 }
 

@@ -16,8 +16,18 @@ class Plan {
   /// Adds each node's commands once, however many others need it, and returns where the results are.
   std::vector<fgpu_array> make(std::span<const NodePointer> results);
 
-  /// False if the queue is still full after `wait_ms`.
-  bool submit(std::int64_t wait_ms);
+  enum class Submitted : std::uint8_t {
+    yes,
+    /// The queue was still full after `wait_ms`.
+    not_yet,
+    /// A file is not fit for the device's decoder. The job's outputs are not to be used.
+    in_vain
+  };
+
+  Submitted submit(std::int64_t wait_ms);
+
+  /// The job reads or writes memory that the caller holds, so it must not run in vain, nor again out of turn.
+  void note_shared_state() { shares_state_ = true; }
 
   [[nodiscard]] fgpu_job* job() const { return job_.get(); }
 
@@ -57,6 +67,9 @@ class Plan {
 
   bool may_decode_on_device_;
   bool decodes_on_device_ = false;
+  bool shares_state_ = false;
+  /// Those in `shared_inputs_` for the device's decoder, until their scans have been checked.
+  std::vector<ByteView> unchecked_files_;
   std::unordered_map<const Node*, Made> made_;
   std::vector<Scratch> scratch_;
   std::vector<std::shared_ptr<const Bytes>> tables_;

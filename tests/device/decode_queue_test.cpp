@@ -39,9 +39,14 @@ struct WithQueue {
   WithQueue& operator=(const WithQueue&) = delete;
   ~WithQueue() { may_finish.release(100); }
 
-  Decoding& add(std::uint32_t width = 20, bool is_trusted = true) {
+  Decoding& add(std::uint32_t width = 20, bool is_trusted = true, std::uint32_t uid = 0,
+                bool is_urgent = true) {
     Decoding& decoding = decodings.emplace_back();
-    decoding.pictures.push_back({.file = file, .shape = {width, 10, 1}, .is_trusted = is_trusted});
+    decoding.pictures.push_back({.file = file,
+                                 .shape = {width, 10, 1},
+                                 .is_trusted = is_trusted,
+                                 .uid = uid,
+                                 .is_urgent = is_urgent});
     queue.add(decoding);
     return decoding;
   }
@@ -101,6 +106,26 @@ TEST_CASE_METHOD(WithQueue,
   CHECK(batch[1]->pictures[0].error->status() == Status::bad_image);
   // The last one's client could have changed its file after the check.
   CHECK(last_file != file.data());
+}
+
+TEST_CASE_METHOD(WithQueue, "web requests' pictures go before batch work's, which keeps one place") {
+  add();
+  REQUIRE(begins_batch_of(1));
+  const std::array bulk{&add(20, true, 0, false), &add(20, true, 0, false), &add(20, true, 0, false)};
+  const std::array web{&add(), &add()};
+  may_finish.release(2);
+  REQUIRE((ends(*bulk[0]) && ends(*web[0]) && ends(*web[1])));
+  CHECK((bulk[1]->left == 1 && bulk[2]->left == 1));
+}
+
+TEST_CASE_METHOD(WithQueue, "a user who may run no kernels does not share the decoder with another") {
+  may_finish.release(3);
+  for (const auto& [is_trusted, uid, is_declined] :
+       {std::tuple{false, 33, false}, {true, 0, false}, {false, 33, true}}) {
+    const Decoding& decoding = add(20, is_trusted, uid);
+    REQUIRE(ends(decoding));
+    CHECK(decoding.pictures[0].error.has_value() == is_declined);
+  }
 }
 
 TEST_CASE_METHOD(WithQueue, "a decoder that cannot start declines every picture") {

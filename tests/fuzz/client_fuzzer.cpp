@@ -72,9 +72,11 @@ wire::ModuleReadyT module_ready() {
       parameter.type_name = "long";
     }
     reply.loaded->kernels.emplace_back(1024, 0);
+    reply.loaded->kernel_attributes.push_back(std::make_unique<wire::KernelAttributesT>());
   }
   reply.description->variables.emplace_back(std::make_unique<wire::VariableT>())->name = "ns::table";
   reply.loaded->initial_fingerprints = {1};
+  reply.loaded->variable_addresses = {256};
   return reply;
 }
 

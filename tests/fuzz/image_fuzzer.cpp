@@ -4,6 +4,7 @@
 #include "client-lib/image/codecs/exif.hpp"
 #include "client-lib/image/codecs/fields.hpp"
 #include "client-lib/image/codecs/jpeg_layout.hpp"
+#include "client-lib/image/codecs/jpeg_scan.hpp"
 #include "tests/codecs/samples.hpp"
 #include "tests/fuzz/harness.hpp"
 
@@ -47,6 +48,9 @@ void check_bare_jpeg(ByteView file) {
           "a bare JPEG has nothing left to strip");
   require(pixels_of(0, bare, codecs::Colour::as_stored) == pixels_of(0, file, codecs::Colour::as_stored),
           "a bare JPEG is the same picture");
+  if (codecs::has_whole_scan(bare) && accepted([&] { codecs::probe(bare, kMaxPixels); })) {
+    require(!pixels_of(0, bare, codecs::Colour::as_stored).empty(), "a JPEG that a GPU may decode is sound");
+  }
 }
 
 }  // namespace

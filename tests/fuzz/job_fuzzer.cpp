@@ -139,6 +139,34 @@ wire::CopyT copy(std::unique_ptr<Place> to, std::unique_ptr<Place> from) {
   return action;
 }
 
+Bytes boxes_and_picture_job() {
+  wire::JobT job;
+  job.id = 1;
+  job.scratch_bytes = {64};
+  wire::DecodeJpegT jpeg;
+  jpeg.to = place(Space::scratch, 0);
+  jpeg.from = place(Space::segment, 1);
+  jpeg.shape = std::make_unique<wire::ImageShape>(8, 8, 1);
+  add(job, std::move(jpeg));
+  wire::CopyStridedT box;
+  box.to = place(Space::buffer, 2);
+  box.from = place(Space::segment, 1, 32);
+  box.box = std::make_unique<wire::Box>(8, 2, 2);
+  box.to_pitch = std::make_unique<wire::Pitch>(16, 40);
+  box.from_pitch = std::make_unique<wire::Pitch>(8, 16);
+  add(job, std::move(box));
+  wire::FillStridedT fill;
+  fill.to = place(Space::scratch, 0);
+  fill.box = std::make_unique<wire::Box>(4, 4, 1);
+  fill.pitch = std::make_unique<wire::Pitch>(20, 0);
+  fill.pattern_bytes = 4;
+  add(job, std::move(fill));
+  wire::TimestampT timestamp;
+  timestamp.to = place(Space::buffer, 1, 8);
+  add(job, std::move(timestamp));
+  return encode_in_full(job);
+}
+
 Bytes copying_job() {
   wire::JobT job;
   job.id = 1;
@@ -231,7 +259,7 @@ Bytes as_ring_bytes(Bytes record) {
 }  // namespace
 
 std::vector<Conversation> seeds() {
-  std::vector<Conversation> all{{{0}, copying_job()},
+  std::vector<Conversation> all{{{0}, copying_job(), boxes_and_picture_job()},
                                 {{0}, built_in_job()},
                                 {{0}, maths_job()},
                                 {{kMayRunKernels}, launching_job()},

@@ -103,6 +103,16 @@ class Oracle {
     }
   }
 
+  void operator()(const Picture& picture) {
+    for (Owned& memory : owned_) {
+      if (memory.start == picture.to_clear.start && memory.dirty_bytes == picture.to_clear.size) {
+        memory.dirty_bytes = 0;
+      }
+    }
+    touch(picture.address, Wide{picture.shape.width()} * picture.shape.height() * picture.shape.channels());
+    touch(reinterpret_cast<Address>(picture.file.data()), picture.file.size());
+  }
+
   void operator()(const GemmStep& gemm) const {
     const wire::GemmShape& shape = gemm.shape;
     const unsigned element_bytes = traits(shape.dtype()).size_bytes;
@@ -258,6 +268,9 @@ void check_plan(const Job& job, const wire::Job& message, const Holdings& holdin
   require(!job.failure || job.work.steps.empty(), "a refused job has no steps");
   require(!job.failure || job.failure->error.status() != Status::internal, "no job is an internal error");
   Oracle oracle(job, message, holdings, device);
+  for (const Picture& picture : job.decoding.pictures) {
+    oracle(picture);
+  }
   for (const Step& step : job.work.steps) {
     std::visit(oracle, step);
   }

@@ -18,7 +18,9 @@ SIZES = [(640, 480), (333, 777), (1920, 1080), (128, 128), (1001, 129)]
 def files(broker):
     made = [
         saved(photo(size, mode, seed), "JPEG", quality=90, subsampling=seed % 3)
-        for seed, (size, mode) in enumerate((size, mode) for size in SIZES for mode in ("RGB", "L", "RGB", "RGB"))
+        for seed, (size, mode) in enumerate(
+            (size, mode) for size in SIZES for mode in ("RGB", "L", "RGB", "RGB")
+        )
     ]
     image.open(made[0]).to_array()
     if broker.status()["jpegs_decoded"] == 0:
@@ -62,21 +64,45 @@ def test_many_workers_each_get_their_own_picture(broker, files, _):
     assert broker.status()["jpegs_decoded"] == 1 + 8 * len(files)
 
 
-def test_damage_to_the_coded_bits_harms_no_batch_mate(broker, files):
+def outcome(function):
+    try:
+        return function()
+    except fg.BadImage as error:
+        return str(error)
+
+
+def test_a_damaged_file_gives_what_the_workers_decoder_does_and_nothing_of_an_earlier_picture(broker, files):
     random = np.random.default_rng(0)
-    futures = []
-    for file in files * 3:
-        damaged = bytearray(file[: random.integers(len(file) * 3 // 4, len(file))].rstrip(b"\xff") + b"\xff\xd9")
-        for at in random.integers(len(damaged) * 3 // 4, len(damaged) - 3, 3):
-            damaged[at] = damaged[at] if 0xFF in damaged[at - 1 : at + 1] else random.integers(255)
-        futures.append((file, submit(file), submit(bytes(damaged))))
-    for file, good, bad in futures:
-        check(file, good.result()[0])
-        try:
-            assert bad.result()[0].shape == good.result()[0].shape
-        except fg.BadImage:
-            pass
+    damaged = []
+    for file in files:
+        at = random.integers(len(file) * 3 // 4, len(file) - 40)
+        damaged += [file[:at].rstrip(b"\xff") + b"\xff\xd9", file[:at] + bytes(30) + file[at + 30 :]]
+    outcomes = []
+    for number, file in enumerate(damaged):
+        mates = [submit(files[number // 2]) for _ in range(3)]
+        outcomes.append(
+            (
+                outcome(lambda file=file: image.open(file).to_array()),
+                outcome(
+                    lambda file=file: np.asarray(opened(image.open(file).encode("png", compress_level=0)))
+                ),
+            )
+        )
+        for mate in mates:
+            check(files[number // 2], mate.result()[0])
+    fg.synchronize()
     assert broker.status()["engines"][0]["restarts"] == 0
+
+    broker.stop()
+    broker.settings.append("jpeg_decoder=worker")
+    broker.start()
+    for file, found in zip(damaged, outcomes):
+        expected = outcome(lambda file=file: image.open(file).to_array())
+        for each in found:
+            if isinstance(expected, str):
+                assert each == expected
+            else:
+                assert_close(each, expected, from_jpeg=True)
 
 
 @pytest.mark.settings("standby=true")

@@ -45,7 +45,7 @@ def is_transposed(array: Any) -> bool:
 
 
 def view_of(array: Any, name: str) -> Any:
-    """A GPUArray's memory as a DeviceArray, transposed if it is in Fortran order. Any other array as it is."""
+    """A GPUArray's memory as a DeviceArray, transposed if in Fortran order. Any other array as it is."""
     if not is_gpuarray(array):
         return array
     if not array.flags.forc:

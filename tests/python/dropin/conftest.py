@@ -47,7 +47,16 @@ def pytest_pyfunc_call(pyfuncitem):
     )
     path = [Path(fg.__file__).parents[1], Path(__file__).parents[1], *sys.path]
     finished = subprocess.run(
-        [*pyfuncitem.funcargs["cu"], sys.executable, "-X", "faulthandler", "-W", "ignore:This process", "-c", program],
+        [
+            *pyfuncitem.funcargs["cu"],
+            sys.executable,
+            "-X",
+            "faulthandler",
+            "-W",
+            "ignore:This process",
+            "-c",
+            program,
+        ],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, path)), "OPENBLAS_NUM_THREADS": "1"},
         capture_output=True,
         text=True,

@@ -101,7 +101,9 @@ def test_source_that_does_not_compile_gives_its_log(cu):
     log = ctypes.create_string_buffer(2000)
     values = (c_void_p * 2)(ctypes.addressof(log), len(log))
     with refused(d.INVALID_IMAGE, "undeclared_name"):
-        cu.start().get("ModuleLoadDataEx", b"__global__ void k() { undeclared_name(); }", 2, (c_int * 2)(5, 6), values)
+        cu.start().get(
+            "ModuleLoadDataEx", b"__global__ void k() { undeclared_name(); }", 2, (c_int * 2)(5, 6), values
+        )
     assert b"undeclared_name" in log.value and values[1] == len(log.value)
     with refused(d.FILE_NOT_FOUND, "/no/such.cubin"):
         cu.get("ModuleLoad", b"/no/such.cubin")
@@ -122,7 +124,8 @@ def test_each_kind_of_image_loads_from_memory_and_from_a_file(cu):
         with tempfile.NamedTemporaryFile() as file:
             file.write(image)
             file.flush()
-            for cu.module in (cu.get("ModuleLoadData", image), cu.get("ModuleLoad", file.name.encode())):
+            for module in (cu.get("ModuleLoadData", image), cu.get("ModuleLoad", file.name.encode())):
+                cu.module = module
                 cu.add(address, 1, 4)
     equal(cu.download(address, 4), counting(4) + 6)
 

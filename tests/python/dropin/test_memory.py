@@ -17,7 +17,9 @@ KINDS = ("ordinary", "pinned", "device")
 def box_struct(dimensions):
     """CUDA_MEMCPY2D or CUDA_MEMCPY3D."""
     place = [("type", c_int), ("host", c_void_p), ("device", c_uint64), ("array", c_void_p)]
-    before, after = (["x", "y"], ["pitch"]) if dimensions == 2 else (["x", "y", "z", "level"], ["_", "pitch", "rows"])
+    before, after = (
+        (["x", "y"], ["pitch"]) if dimensions == 2 else (["x", "y", "z", "level"], ["_", "pitch", "rows"])
+    )
     side = [(name, c_size_t) for name in before] + place + [(name, c_size_t) for name in after]
     fields = [(f"{which}_{name}", kind) for which in ("from", "to") for name, kind in side]
     fields += [(name, c_size_t) for name in ("width", "height", "depth")[:dimensions]]
@@ -45,7 +47,10 @@ class Block:
     def check_and_free(self):
         self.cu.CtxSynchronize()
         on_device = self.kind == "device"
-        equal(self.cu.download(self.address, self.expected.shape, np.uint8) if on_device else self.array, self.expected)
+        equal(
+            self.cu.download(self.address, self.expected.shape, np.uint8) if on_device else self.array,
+            self.expected,
+        )
         if self.kind != "ordinary":
             (self.cu.MemFree_v2 if on_device else self.cu.MemFreeHost)(self.address)
 
@@ -57,7 +62,10 @@ def test_allocations_are_apart_and_know_their_extent(cu):
     addresses = [cu.alloc(size) for size in sizes]
     for address, size in zip(addresses, sizes):
         found = c_size_t()
-        assert address % 256 == 0 and cu.get("MemGetAddressRange_v2", byref(found), address + size - 1) == address
+        assert (
+            address % 256 == 0
+            and cu.get("MemGetAddressRange_v2", byref(found), address + size - 1) == address
+        )
         assert found.value == size
     ranges = sorted(zip(addresses, sizes))
     assert all(start + size <= after for (start, size), (after, _) in zip(ranges, ranges[1:]))

@@ -31,9 +31,13 @@ def stand_in(prefix):
 
 def test_the_command_gets_its_words_as_they_are_and_gives_its_status(tool, stand_in):
     words = ["--set", "--", "a b", "$HOME", "", "--help"]
-    program = "import json, os, sys; print(json.dumps([os.environ['LD_LIBRARY_PATH'], *sys.argv[1:]])); exit(7)"
+    program = (
+        "import json, os, sys; print(json.dumps([os.environ['LD_LIBRARY_PATH'], *sys.argv[1:]])); exit(7)"
+    )
     for separator in (["--"], []):
-        finished = tool("run", *separator, sys.executable, "-c", program, *words, LD_LIBRARY_PATH=f"/x:{stand_in}")
+        finished = tool(
+            "run", *separator, sys.executable, "-c", program, *words, LD_LIBRARY_PATH=f"/x:{stand_in}"
+        )
         assert (finished.returncode, json.loads(finished.stdout)) == (7, [f"{stand_in}:/x", *words])
 
 
@@ -90,11 +94,16 @@ def toolkit_file(name):
 
 def test_it_exports_every_function_of_the_driver_and_nothing_else(stand_in):
     def exports(path):
-        listing = subprocess.run(["nm", "-D", "--defined-only", path], capture_output=True, text=True, check=True)
+        listing = subprocess.run(
+            ["nm", "-D", "--defined-only", path], capture_output=True, text=True, check=True
+        )
         return {line.split()[-1] for line in listing.stdout.splitlines()}
 
     own = exports(stand_in / "libcuda.so.1")
-    assert {name for name in own if not name.startswith("cu")} == {"fgpu_is_stand_in", "fgpu_stand_in_recover"}
+    assert {name for name in own if not name.startswith("cu")} == {
+        "fgpu_is_stand_in",
+        "fgpu_stand_in_recover",
+    }
     real = exports(toolkit_file("stubs/libcuda.so"))
     # Those that begin with cudbg are a debugger's way in.
     assert " ".join(name for name in real - own if name.startswith("cu") and name[:5] != "cudbg") == ""

@@ -21,7 +21,9 @@ def brighten(deployment, device, start_worker):  # noqa: F811
         for source, target in files:
             worker.client.send_task("pycuda_tasks.brighten", [str(source), str(target)])
         output = worker.process.output
-        wait_until(lambda: output().count("succeeded in") + output().count("raised unexpected") == count, "the tasks")
+        wait_until(
+            lambda: output().count("succeeded in") + output().count("raised unexpected") == count, "the tasks"
+        )
         return output(), files
 
     return run
