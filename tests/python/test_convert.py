@@ -182,9 +182,45 @@ def test_many_files_at_once_each_get_their_own_picture(convert):
 
 def test_an_output_folder_within_the_input_is_not_read(convert):
     write({"in/a.jpg": JPEG})
-    for _ in range(2):
-        convert("in -o in/small")
+    convert("in -o in/small")
+    convert("in -o in/small --overwrite-inputs")
     assert listing("in") == ["a.jpg", "small/a.jpg"]
+
+
+@pytest.mark.parametrize("out", ["in/sub", "in/.hidden/sub", "link/sub", "in/away"])
+def test_a_file_within_an_input_folder_is_replaced_only_when_asked(convert, out):
+    write({"in/a.png": PNG, "away/notes.txt": b""})
+    os.symlink("in", "link")
+    os.symlink("../away", "in/away")
+    write({f"{out}/a.png": b"an original"})
+    assert "--overwrite-inputs" in convert(f"in -o {out} --resize 5", 2).stderr
+    assert Path(out, "a.png").read_bytes() == b"an original"
+    convert(f"in -o {out} --resize 5 --overwrite-inputs")
+    assert read(f"{out}/a.png").size == (5, 5)
+
+
+def test_standard_output_is_written_in_place(command):
+    write({"a.png": PNG})
+    for name, mode in ("/dev/stdout", "ab"), ("/dev/fd/1", "r+b"):
+        write({"log": b"before"})
+        with open("log", mode, buffering=0) as log:
+            log.seek(0, os.SEEK_END)
+            subprocess.run([*command, "a.png", "-o", name, "--format", "png"], stdout=log, check=True)
+            log.write(b"after")
+        held = Path("log").read_bytes()
+        assert held.startswith(b"before") and held.endswith(b"after")
+        assert_close(opened(held[6:-5]), photo())
+
+
+def test_a_link_to_no_file_is_followed(convert):
+    write({"in/a.png": PNG, "in/b.png": PNG, "out/notes.txt": b""})
+    os.symlink("b.png", "out/a.png")
+    assert "would both be written" in convert("in -o out", 2).stderr
+    convert("in/a.png -o out")
+    assert os.readlink("out/a.png") == "b.png"
+    assert_close(read("out/b.png"), photo())
+    os.symlink("loop.png", "loop.png")
+    assert "symbolic links" in convert("in/a.png -o loop.png", 1).stderr
 
 
 def test_bad_files_are_named_and_the_rest_are_converted(convert):
@@ -224,6 +260,9 @@ def test_an_input_is_replaced_only_when_asked(convert):
         ("in -o out --format webp", '"in/a.jpg" and "in/a.png" would both be written to "out/a.webp"'),
         ("in/a.jpg other/a.jpg -o out", "would both be written"),
         ("in other/a.jpg -o other --overwrite-inputs", "would replace another input"),
+        ("in/a.jpg -o in --format png --composite in/a.png,1,1", "which a step reads"),
+        ("in/a.jpg -o other --apply other/a.jpg,kernel --overwrite-inputs", "which a step reads"),
+        ("in/a.jpg -o -", "/dev/stdout"),
         ("in", "needs -o"),
         ("in -o out.jpg", "need a folder"),
         ("in/a.jpg -o out.gif", "give --format"),

@@ -97,7 +97,9 @@ void add_writing(CLI::App& command, Options& options) {
       ->allow_extra_args(false)
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("WIDTH,");
-  command.add_flag("--overwrite-inputs", options.overwrite_inputs, "Let an output replace its own input");
+  command.add_flag(
+      "--overwrite-inputs", options.overwrite_inputs,
+      "Let an output replace its own input, or a file in\nan OUT that is within an input folder");
   command.add_flag("--mean", options.mean, "Print each result's mean colour, as a line of JSON");
   command.add_flag("--histogram", options.histogram, "Print its histogram in that line");
 }

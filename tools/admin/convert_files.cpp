@@ -7,6 +7,7 @@
 #include <set>
 
 #include "protocol/error.hpp"
+#include "tools/admin/convert_steps.hpp"
 #include "tools/admin/convert_values.hpp"
 
 namespace fgpu::convert {
@@ -43,7 +44,15 @@ fgpu_image_format format_of_content(const fs::path& path) {
 /// The same for every name of one file, whether it exists yet or not.
 fs::path identity(const fs::path& path) {
   std::error_code error;
-  const fs::path absolute = fs::absolute(path, error);
+  fs::path absolute = fs::absolute(path, error);
+  // weakly_canonical() stops at a link to a file that is yet to be written. A loop is not "not found".
+  while (fs::status(absolute, error).type() == fs::file_type::not_found) {
+    const fs::path target = fs::read_symlink(absolute, error);
+    if (error) {
+      break;
+    }
+    absolute = absolute.parent_path() / target;
+  }
   const fs::path resolved = fs::weakly_canonical(absolute, error);
   return error ? absolute.lexically_normal() : resolved;
 }
@@ -67,6 +76,7 @@ class Lister {
       if (error) {
         note_failure(input, error);
       } else if (fs::is_directory(status)) {
+        input_folders_.insert(identity(input));
         add_folder(input, {});
       } else {
         add_file(input, input.filename());
@@ -81,6 +91,10 @@ class Lister {
   [[nodiscard]] bool writes_one_file() const {
     if (output_.empty() && !options_.mean && !options_.histogram) {
       fail(Status::invalid_argument, "convert needs -o OUT, a folder or a file");
+    }
+    if (output_ == "-") {
+      fail(Status::invalid_argument,
+           "-o - is not supported; give -o /dev/stdout and --format, or -o ./- for a folder of that name");
     }
     std::error_code ignored;
     const bool exists = fs::exists(output_, ignored);
@@ -177,7 +191,27 @@ class Lister {
     return outputs;
   }
 
+  /// As the path is written, or as its links lead.
+  [[nodiscard]] bool is_in_input_folder(const fs::path& file) const {
+    std::error_code ignored;
+    for (fs::path path : {fs::absolute(file, ignored).lexically_normal(), identity(file)}) {
+      while (path.has_relative_path()) {
+        path = path.parent_path();
+        if (input_folders_.contains(identity(path))) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
   void check_outputs() const {
+    std::set<fs::path> read_by_steps;
+    for (const GivenStep& step : options_.steps) {
+      if (const auto file = file_of(step)) {
+        read_by_steps.insert(identity(*file));
+      }
+    }
     std::multimap<fs::path, const Task*> readers;
     for (const Task& task : list_.tasks) {
       readers.emplace(identity(task.input), &task);
@@ -201,6 +235,18 @@ class Lister {
                  in_quotes(task.input));
           }
         }
+        if (read_by_steps.contains(target) && !readers.contains(target)) {
+          fail(Status::invalid_argument, "the output of {} would replace {}, which a step reads",
+               in_quotes(task.input), in_quotes(output));
+        }
+        // Nothing tells an earlier run's output from an original that was left out with the output folder.
+        if (std::error_code ignored; !options_.overwrite_inputs && fs::is_regular_file(target, ignored) &&
+                                     is_in_input_folder(output)) {
+          fail(Status::invalid_argument,
+               "the output of {} would replace {}, which is in an input folder; choose another -o, or give "
+               "--overwrite-inputs",
+               in_quotes(task.input), in_quotes(output));
+        }
       }
     }
   }
@@ -208,6 +254,7 @@ class Lister {
   const Options& options_;
   fs::path output_;
   bool to_one_file_ = false;
+  std::set<fs::path> input_folders_;
   std::set<std::pair<fs::path, fs::path>> seen_;  // An input that is named twice is converted once.
   FileList list_;
 };

@@ -10,6 +10,8 @@
 namespace fgpu::convert {
 namespace {
 
+constexpr std::string_view kPublished = "published:";
+
 /// A step that is one call of the C API. Give the arguments as a braced list, whose order of evaluation is
 /// fixed.
 struct Call {
@@ -147,7 +149,6 @@ Image published_image(const std::string& name) {
 }
 
 Step composite(StepValues& values) {
-  constexpr std::string_view kPublished = "published:";
   const std::string name = values.word();
   const auto corner = values.at_end() ? std::array{0, 0} : std::array{values.integer(), values.integer()};
   const Image overlay = name.starts_with(kPublished) ? published_image(name.substr(kPublished.size()))
@@ -251,6 +252,13 @@ fgpu_image_shape shape_of(const Image& image) {
 }
 
 std::span<const StepKind> step_kinds() { return kStepKinds; }
+
+std::optional<std::string> file_of(const GivenStep& given) {
+  const std::string name = StepValues(given.arguments).word();
+  const bool is_file =
+      given.kind->make == apply || (given.kind->make == composite && !name.starts_with(kPublished));
+  return is_file ? std::optional(name) : std::nullopt;
+}
 
 Step make_step(const GivenStep& given) {
   try {

@@ -3,6 +3,7 @@
 #include <forkgpu/errors.hpp>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "tools/admin/convert_options.hpp"
@@ -34,6 +35,9 @@ struct StepKind {
 };
 
 std::span<const StepKind> step_kinds();
+
+/// The file that the step reads, if any.
+std::optional<std::string> file_of(const GivenStep& given);
 
 /// Reads any file that the step names, and compiles its kernel. An Error says what is wrong with the step.
 Step make_step(const GivenStep& given);
