@@ -48,7 +48,7 @@ Image open(const std::shared_ptr<SourceFile>& file, std::uint32_t flags) {
 
 codecs::Metadata SourceFile::metadata_to_keep() const {
   codecs::Metadata kept = header.metadata;
-  if (applies_orientation) {
+  if (applies_orientation && header.orientation != 1) {
     codecs::reset_orientation(kept);
   }
   if (applies_profile && codecs::classify_profile(header).kind != codecs::ProfileKind::srgb) {

@@ -104,6 +104,12 @@ def test_metadata_is_stripped_unless_kept(source, format):
     assert (untouched.info["xmp"], untouched.info["icc_profile"]) == (XMP, profiles.DISPLAY_P3)
 
 
+@pytest.mark.parametrize("tags", [{}, {"exif": exif(1)}], ids=["no EXIF", "upright by EXIF"])
+def test_an_orientation_that_was_not_applied_is_kept(tags):
+    kept = opened(image.open(saved(photo(), "JPEG", xmp=XMP, **tags)).encode("jpeg", keep_metadata=True))
+    assert (kept.size, kept.info["xmp"]) == (photo().size, XMP)
+
+
 @pytest.mark.parametrize(
     "options",
     [{}, {"quality": 85}, {"quality": 100, "subsampling": "4:4:4"}, {"subsampling": "4:2:2"}]
