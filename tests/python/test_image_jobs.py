@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -51,6 +52,47 @@ def test_futures_give_their_results_to_every_kind_of_wait(shared_broker, chance)
     png, mean = image.submit(orders[1].photo.as_bytes("png"), orders[1].photo.as_mean()).result()
     orders[1].check(png)
     assert mean == pytest.approx(orders[1].expected.mean((0, 1)))
+
+
+def test_await_leaves_the_loop_free_while_outputs_are_finished(shared_broker, tmp_path):
+    # The save cannot end until the loop has emptied the pipe.
+    program = f"""
+        import asyncio, os, signal
+        from forkgpu import image
+        signal.alarm(60)
+        os.mkfifo(path := {str(tmp_path / "pipe.png")!r})
+        photo = image.from_array(memoryview(os.urandom(600 * 600)).cast("B", (600, 600)))
+        async def main():
+            loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+            pipe = open(path, "r+b", buffering=0)
+            await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), pipe)
+            expected = photo.encode("png")
+            future = image.submit(photo.as_file(path), photo.as_bytes("png"))
+            cut, kept = asyncio.ensure_future(future), asyncio.ensure_future(future)
+            first = await reader.readexactly(1)
+            cut.cancel()
+            late = asyncio.ensure_future(future)
+            rest = await reader.readexactly(len(expected) - 1)
+            print(first + rest == expected, await kept == await late == [None, expected], cut.cancelled())
+        asyncio.run(main())
+    """
+    assert run_python(program) == "True True True"
+
+
+@pytest.mark.parametrize(
+    ("format", "side", "is_small"),
+    [("jpeg", 512, True), ("jpeg", 513, False), ("png", 128, True), ("webp", 129, False), (None, 513, False)],
+)
+def test_await_uses_a_thread_only_for_large_outputs(shared_broker, chance, format, side, is_small):
+    photo = Order(chance).photo.resize((side, side))
+
+    async def main():
+        before = set(threading.enumerate())
+        result = await photo.submit(format)
+        assert (set(threading.enumerate()) <= before) == is_small
+        return result
+
+    assert bytes(asyncio.run(main())) == bytes(photo.submit(format).result())
 
 
 def test_submit_returns_while_the_device_is_busy(shared_broker, chance):

@@ -32,7 +32,11 @@ class Future:
         self._entry: _Entry | None = None
 
     def done(self) -> bool:
-        """Whether the job has ended, well or badly. Never waits."""
+        """Whether the job has ended, well or badly. It does not wait for the device.
+
+        But once the device has finished an image pipeline, it encodes and saves the outputs, as any wait
+        does, or waits for the thread that is doing so.
+        """
         return self._job.poll() if self._is_submitted else self._job.has_ended
 
     def result(self, timeout: float | None = None) -> Any:
