@@ -30,6 +30,12 @@ def _settle(holder: Job) -> None:
 
 def describe_pixels(holder: Job, array: object) -> tuple[bytes, bytes]:
     """An fgpu_array and an fgpu_image_shape, which last as long as `holder`."""
+    # Pillow's other modes can have the same shapes. The mode of a numpy.memmap is its file's.
+    mode = getattr(array, "mode", None)
+    if isinstance(mode, str) and mode not in ("L", "RGB", "RGBA") and not hasattr(array, "dtype"):
+        raise InvalidArgument(
+            f'an image must be in mode "L", "RGB" or "RGBA", not {mode!r}; call its .convert("RGBA") first'
+        )
     pixels = as_operand(array, writes=False)
     shape = pixels.shape
     if pixels.element[:2] != (UINT8, 1) or len(shape) < 2 or shape[2:] not in ((), (1,), (3,), (4,)):

@@ -19,7 +19,7 @@ from ._device_array import DeviceArray
 from ._errors import InvalidArgument
 from ._future import Future
 from ._image_job import Output
-from ._image_values import encoding
+from ._image_values import encoding, format_of_file
 from ._native import Handle, c_text, check
 
 if TYPE_CHECKING:
@@ -120,7 +120,10 @@ class BaseImage:
 
     def submit(self, format: str | None = None, *, timeout: float | None = None, **options: Any) -> Future:
         """Like encode(), or with no format to_array(), but returns once the job is queued."""
-        output = self.as_array(**options) if format is None else self.as_bytes(format, **options)
+        if format is None and options:
+            self._use()
+            raise InvalidArgument(f'{next(iter(options))!r} needs a format, as in submit("jpeg", ...)')
+        output = self.as_array() if format is None else self.as_bytes(format, **options)
         return jobs.start((output,), timeout)
 
     def save(
@@ -134,11 +137,11 @@ class BaseImage:
         """Writes to an open file, or replaces a path atomically, by default in its extension's format."""
         if isinstance(file, (str, bytes, os.PathLike)) or not hasattr(file, "write"):
             jobs.perform((self.as_file(file, format, **options),), timeout)  # type: ignore[arg-type]
-        elif format is None:
-            self._use()
-            raise InvalidArgument('saving to an open file needs a format, as in save(file, "jpeg")')
         else:
-            file.write(self.encode(format, timeout=timeout, **options))
+            self._use()
+            file.write(
+                self.encode(format_of_file(file) if format is None else format, timeout=timeout, **options)
+            )
 
     def to_array(self, *, timeout: float | None = None) -> NDArray[np.uint8]:
         """Its shape is (height, width) for "L", and otherwise (height, width, channels)."""

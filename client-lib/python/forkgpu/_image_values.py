@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import re
 import struct
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from ._errors import InvalidArgument
 _Value = TypeVar("_Value")
 _pack_encoding = struct.Struct(native.ENCODING_FORMAT).pack
 _COLOUR_NAMES = {"black": "#000", "white": "#fff"}
+_EXTENSIONS = {".png": "png", ".webp": "webp", **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), "jpeg")}
 # Pillow numbers them too.
 _SUBSAMPLINGS = {None: native.DEFAULT, "4:4:4": 444, "4:2:2": 422, "4:2:0": 420, 0: 444, 1: 422, 2: 420}
 
@@ -97,6 +99,18 @@ def _option(value: Any, name: str) -> int:
     return native.DEFAULT if value is None else int(value)
 
 
+def format_of_file(file: object) -> str:
+    """By the extension of an open file's name."""
+    name = getattr(file, "name", None)
+    path = os.fsdecode(name) if isinstance(name, (str, bytes, os.PathLike)) else ""
+    if (format := _EXTENSIONS.get(os.path.splitext(path)[1].lower())) is None:
+        raise InvalidArgument(
+            'saving to an open file needs a format, as in save(file, "jpeg"), unless its name ends in .jpg, '
+            ".jpeg, .png or .webp"
+        )
+    return format
+
+
 def encoding(
     format: str | None,
     *,
@@ -107,8 +121,12 @@ def encoding(
     compress_level: int | None = None,
     lossless: bool = False,
     keep_metadata: bool = False,
+    **unknown: object,
 ) -> bytes:
     """An fgpu_image_encoding."""
+    if unknown:
+        options = ", ".join(encoding.__kwdefaults__ or ())
+        raise InvalidArgument(f"there is no option {next(iter(unknown))!r}; the options are {options}")
     if not isinstance(subsampling, (str, int, type(None))) or subsampling not in _SUBSAMPLINGS:
         raise InvalidArgument(f'subsampling must be "4:4:4", "4:2:2" or "4:2:0", not {subsampling!r}')
     return _pack_encoding(

@@ -107,7 +107,7 @@ class Image(BaseImage):
         """As ImageFilter.Kernel, with odd sides of up to 9. `scale` is by default the sum of the weights."""
         width, height = several(size, 2, "size", whole)
         weights = doubles(kernel, width * height, "kernel")
-        divisor = number(sum(kernel) if scale is None else scale, "scale")
+        divisor = number(sum(memoryview(weights).cast("d")) if scale is None else scale, "scale")
         return self._step("convolve", width, height, weights, divisor, number(offset, "offset"))
 
     def point(self, lut: Sequence[float] | Callable[[int], float]) -> Image:
