@@ -95,6 +95,21 @@ def test_await_uses_a_thread_only_for_large_outputs(shared_broker, chance, forma
     assert bytes(asyncio.run(main())) == bytes(photo.submit(format).result())
 
 
+def test_await_uses_no_executor_when_threads_are_greenlets(shared_broker):
+    pytest.importorskip("gevent")
+    program = """
+        from gevent import monkey
+        monkey.patch_all()
+        import asyncio, threading
+        from forkgpu import image
+        photo = image.from_array(memoryview(bytes(600 * 600)).cast("B", (600, 600)))
+        async def main():
+            print(await photo.submit("png") == photo.encode("png"), threading.active_count())
+        asyncio.run(main())
+    """
+    assert run_python(program) == "True 1"
+
+
 def test_submit_returns_while_the_device_is_busy(shared_broker, chance):
     order = Order(chance)
     order.photo.encode("png")

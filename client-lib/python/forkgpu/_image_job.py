@@ -18,7 +18,7 @@ from ._future import Future, track
 from ._job import Job
 from ._job_block import open_batch
 from ._native import Handle, check
-from ._waiting import as_milliseconds, asyncio_wait_readable
+from ._waiting import as_milliseconds, asyncio_wait_readable, threads_are_greenlets
 
 _pack_array = struct.Struct(_native.ARRAY_FORMAT).pack
 _unpack_encoding = struct.Struct(native.ENCODING_FORMAT).unpack
@@ -120,7 +120,7 @@ class _ImageJob(Job):
 
     async def wait_in_asyncio(self) -> None:
         """Any poll may be the one that encodes and saves, so unless that is quick it is left to a thread."""
-        if self.finishing_pixels <= _SMALL_PIXELS and not self.saves:
+        if (self.finishing_pixels <= _SMALL_PIXELS and not self.saves) or threads_are_greenlets():
             return await super().wait_in_asyncio()
         import asyncio
 

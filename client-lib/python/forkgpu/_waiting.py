@@ -38,6 +38,12 @@ def gevent_hub() -> Any:
     return hub if hub is not None and hub is not sys.modules["greenlet"].getcurrent() else None
 
 
+def threads_are_greenlets() -> bool:
+    """Whether gevent has patched `threading`, so that an executor's work stays on this thread."""
+    monkey = sys.modules.get("gevent.monkey")
+    return monkey is not None and bool(monkey.is_module_patched("threading"))
+
+
 class _LookAgain(Exception):
     """Unlike TimeoutError, no signal handler raises it."""
 
