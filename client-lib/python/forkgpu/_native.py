@@ -145,7 +145,9 @@ class DeviceInfo(ctypes.Structure):
         ("broker_pid", c_int32),
         ("engine_pid", c_int32),
         ("driver_version", c_uint32),
-        ("kernel_limits_bytes", c_uint64 * 3),
+        ("kernel_stack_bytes", c_uint64),
+        ("kernel_printf_bytes", c_uint64),
+        ("kernel_heap_bytes", c_uint64),
         ("reserved", c_uint32 * 10),
     )
 
