@@ -8,7 +8,7 @@
 namespace fgpu::image {
 namespace {
 
-/// The hardware decoder declines pictures near this size, which are quicker in the worker anyway.
+/// A smaller picture is not worth a place in a batch.
 constexpr std::uint32_t kLeastSide = 128;
 constexpr std::uint32_t kMostSide = 16384;
 

@@ -17,7 +17,7 @@ SIZES = [(640, 480), (333, 777), (1920, 1080), (128, 128), (1001, 129)]
 @pytest.fixture
 def files(broker):
     made = [
-        saved(photo(size, mode, seed), "JPEG", quality=90, subsampling=seed % 3)
+        saved(photo(size, mode, seed), "JPEG", quality=90, subsampling=seed % 3 if mode == "RGB" else 0)
         for seed, (size, mode) in enumerate(
             (size, mode) for size in SIZES for mode in ("RGB", "L", "RGB", "RGB")
         )
