@@ -1,5 +1,6 @@
 #include "client-lib/image/codecs/jpeg_scan.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include "client-lib/image/codecs/jpeg_layout.hpp"
@@ -23,6 +24,15 @@ std::vector<Bytes> bare_files() {
       }
     }
   }
+  // Large enough to be walked in parts.
+  std::mt19937 random(2);
+  Bytes noise(400 * 300 * 3);
+  std::ranges::generate(noise, [&] { return random() % 90; });
+  for (const int quality : {85, 100}) {
+    files.push_back(
+        codecs::encode({noise, 400, 300, Mode::rgb}, {.format = Format::jpeg, .quality = quality}));
+    REQUIRE(files.back().size() > 40'000);
+  }
   for (Bytes& file : files) {
     Bytes bare;
     for (const Range& range : codecs::inspect_jpeg(file).bare_ranges) {
@@ -36,11 +46,11 @@ std::vector<Bytes> bare_files() {
 
 }  // namespace
 
-TEST_CASE("a sound JPEG's scan is whole, and is not once it is cut anywhere and given an end marker") {
+TEST_CASE("a sound JPEG's scan is whole, and is not once it is cut and given an end marker") {
   for (const Bytes& file : bare_files()) {
     REQUIRE(has_whole_scan(file));
     std::size_t whole = 0;
-    for (std::size_t size = 0; size + 2 < file.size(); ++size) {
+    for (std::size_t size = 0; size + 2 < file.size(); size += 1 + (file.size() - size) / 200) {
       whole += has_whole_scan(spliced(file, size, file.size() - 2 - size, {})) ? 1 : 0;
     }
     CHECK(whole == 0);

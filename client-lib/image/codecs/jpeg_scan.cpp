@@ -1,177 +1,85 @@
 #include "client-lib/image/codecs/jpeg_scan.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 #include <numeric>
 
 #include "client-lib/image/codecs/fields.hpp"
+#include "client-lib/image/codecs/jpeg_blocks.hpp"
 #include "client-lib/image/codecs/jpeg_segments.hpp"
 #include "protocol/error.hpp"
 
-// ITU-T T.81, annexes C and F.
 namespace fgpu::codecs {
 namespace {
 
-constexpr int kLongestCode = 16;
-constexpr int kBlockCoefficients = 64;
-constexpr int kPeekBits = 12;
-/// More than a damaged file's last unit of ten blocks can read.
-constexpr std::size_t kSlackBytes = 4096;
+using jpeg::BlockWalker;
+using jpeg::Cursor;
+using jpeg::HuffmanTable;
+using jpeg::kBlockCoefficients;
+using jpeg::kLongestCode;
 
-/// What one symbol, or a run of them, takes and covers. No bits: there is no such code.
-struct Stride {
-  std::uint8_t bits = 0;
-  std::uint8_t coefficients = 0;
-  bool ends_block = false;
-  /// Sixteen zeros, which a coefficient must follow.
-  bool is_gap = false;
+constexpr std::size_t kAtOnce = BlockWalker::kAtOnce;
+
+/// The coded bits between two markers.
+struct Interval {
+  std::size_t first_bit;
+  std::size_t end_bit;
+  std::size_t blocks;
 };
 
-class HuffmanTable {
- public:
-  /// `counts` has the number of codes of each length. False if a baseline decoder need not take it.
-  bool read(ByteView counts, ByteView symbols, bool is_ac) {
-    std::uint32_t code = 0;
-    const auto* symbol = symbols.data();
-    for (int length = 1; length <= kLongestCode; ++length, code <<= 1) {
-      // No code is all ones.
-      if (code + counts[length - 1] >= 1U << length) {
-        return false;
-      }
-      for (int count = 0; count < counts[length - 1]; ++count, ++code) {
-        const Stride stride = stride_of(*symbol++, length, is_ac);
-        if (length <= kPeekBits) {
-          const int spare = kPeekBits - length;
-          std::fill_n(&singles_[code << spare], 1 << spare, stride);
-          std::fill_n(&code_bits_[code << spare], 1 << spare, length);
-        } else {
-          long_codes_.emplace_back((code + 1) << (kLongestCode - length), stride);
-        }
-      }
+/// Whether the cursor, which may have walked some of it, finds just its blocks and their padding.
+bool ends_well(const BlockWalker& walker, Cursor cursor, const Interval& interval) {
+  walker.walk(cursor, interval.end_bit, interval.blocks);
+  return !cursor.has_failed && cursor.blocks == interval.blocks && cursor.bit <= interval.end_bit &&
+         cursor.bit + 8 > interval.end_bit;
+}
+
+bool are_whole(const BlockWalker& walker, std::span<const Interval, kAtOnce> intervals) {
+  std::array<Cursor, kAtOnce> cursors;
+  std::array<std::size_t, kAtOnce> limits{};
+  for (std::size_t at = 0; at < kAtOnce; ++at) {
+    cursors[at].bit = intervals[at].first_bit;
+    limits[at] = intervals[at].end_bit;
+  }
+  walker.walk_together(cursors, limits);
+  return std::ranges::equal(cursors, intervals, [&](const Cursor& cursor, const Interval& interval) {
+    return ends_well(walker, cursor, interval);
+  });
+}
+
+/// A walk that starts anywhere soon falls into step with the true one, so it can guess where a later part
+/// starts. A part counts only if the walk before it arrives at that very bit.
+bool is_whole(const BlockWalker& walker, const Interval& interval) {
+  constexpr std::size_t kRunUpBits = 16 << 10;
+  const std::size_t part_bits = (interval.end_bit - interval.first_bit) / kAtOnce;
+  Cursor sure{interval.first_bit};
+  if (part_bits > 4 * kRunUpBits) {
+    std::array<Cursor, kAtOnce> parts{sure};
+    std::array<std::size_t, kAtOnce> limits{};
+    for (std::size_t at = 1; at < kAtOnce; ++at) {
+      Cursor guess{interval.first_bit + at * part_bits - kRunUpBits};
+      walker.walk(guess, guess.bit + kRunUpBits);
+      parts[at].bit = limits[at - 1] = guess.bit;
     }
-    if (is_ac) {
-      join_runs();
-    }
-    return is_read = symbols.size() <= (is_ac ? 162U : 12U);
-  }
-
-  /// `bits` start at the top.
-  [[nodiscard]] Stride single(std::uint64_t bits) const {
-    const std::size_t index = bits >> (64 - kPeekBits);
-    if (code_bits_[index] != 0) {
-      return singles_[index];
-    }
-    const auto found =
-        std::ranges::upper_bound(long_codes_, bits >> (64 - kLongestCode), {}, &LongCode::first);
-    return found != long_codes_.end() ? found->second : Stride{};
-  }
-
-  [[nodiscard]] Stride run(std::uint64_t bits) const { return runs_[bits >> (64 - kPeekBits)]; }
-
-  bool is_read = false;
-
- private:
-  /// The 16 bits that come after all of a code's.
-  using LongCode = std::pair<std::uint64_t, Stride>;
-
-  static Stride stride_of(std::uint8_t symbol, int length, bool is_ac) {
-    const int size = is_ac ? symbol & 15 : symbol;
-    const int zeros = is_ac ? symbol >> 4 : 0;
-    if (size > (is_ac ? 10 : 11) || (size == 0 && zeros != 0 && zeros != 15)) {
-      return {};
-    }
-    const bool ends_block = is_ac && symbol == 0;
-    return {static_cast<std::uint8_t>(length + size), static_cast<std::uint8_t>(ends_block ? 0 : zeros + 1),
-            ends_block, size == 0 && zeros != 0};
-  }
-
-  /// As many symbols as have their codes within a peek.
-  void join_runs() {
-    for (std::size_t index = 0; index < runs_.size(); ++index) {
-      Stride run;
-      while (run.bits < kPeekBits && !run.ends_block && run.coefficients < kBlockCoefficients) {
-        const std::size_t rest = (index << run.bits) % runs_.size();
-        const Stride next = singles_[rest];
-        if (next.bits == 0 || run.bits + code_bits_[rest] > kPeekBits) {
-          break;
-        }
-        run = {static_cast<std::uint8_t>(run.bits + next.bits),
-               static_cast<std::uint8_t>(run.coefficients + next.coefficients), next.ends_block};
-      }
-      runs_[index] = run.bits != 0 ? run : Stride{0, kBlockCoefficients};
-    }
-  }
-
-  std::array<Stride, 1 << kPeekBits> singles_;
-  std::array<Stride, 1 << kPeekBits> runs_;
-  std::array<std::uint8_t, 1 << kPeekBits> code_bits_{};
-  std::vector<LongCode> long_codes_;
-};
-
-struct BlockCoding {
-  const HuffmanTable* dc;
-  const HuffmanTable* ac;
-};
-
-/// Reads ahead, so its bytes must be followed by kSlackBytes.
-class Bits {
- public:
-  explicit Bits(const std::uint8_t* bytes) : first_(bytes), next_(bytes) {}
-
-  /// Makes at least 56 available.
-  void fill() {
-    std::uint64_t word = 0;
-    std::memcpy(&word, next_, sizeof word);
-    top_ |= __builtin_bswap64(word) >> count_;
-    next_ += (63 - count_) / 8;
-    count_ |= 56;
-  }
-
-  [[nodiscard]] std::uint64_t top() const { return top_; }
-  [[nodiscard]] std::size_t taken() const { return 8 * static_cast<std::size_t>(next_ - first_) - count_; }
-
-  void take(unsigned count) {
-    top_ <<= count;
-    count_ -= count;
-  }
-
- private:
-  const std::uint8_t* first_;
-  const std::uint8_t* next_;
-  std::uint64_t top_ = 0;
-  unsigned count_ = 0;
-};
-
-bool skip_block(Bits& bits, const BlockCoding& coding) {
-  bits.fill();
-  const Stride dc = coding.dc->single(bits.top());
-  bits.take(dc.bits);
-  for (int next = 1; dc.bits != 0;) {
-    // What the last step left is enough to peek at, so the look-up need not wait for the refill.
-    Stride stride = coding.ac->run(bits.top());
-    bits.fill();
-    if (next + stride.coefficients >= kBlockCoefficients) {
-      stride = coding.ac->single(bits.top());
-      if (stride.bits == 0 || next + stride.coefficients >= kBlockCoefficients) {
-        bits.take(stride.bits);
-        return next + stride.coefficients == kBlockCoefficients && !stride.is_gap;
+    limits.back() = interval.end_bit;
+    walker.walk_together(parts, limits);
+    sure = parts.front();
+    for (std::size_t at = 1; at < kAtOnce; ++at) {
+      walker.walk(sure, limits[at - 1]);
+      if (sure.bit == limits[at - 1] && !sure.has_failed) {
+        parts[at].blocks += sure.blocks;
+        sure = parts[at];
       }
     }
-    bits.take(stride.bits);
-    next += stride.coefficients;
-    if (stride.ends_block) {
-      return true;
-    }
   }
-  return false;
+  return ends_well(walker, sure, interval);
 }
 
 class ScanWalk {
  public:
   explicit ScanWalk(ByteView file) : file_(file) {}
 
-  bool is_whole() {
+  bool finds_every_block() {
     for (;;) {
       const jpeg::Segment segment = jpeg::read_segment(file_, offset_);
       offset_ = segment.end();
@@ -208,7 +116,7 @@ class ScanWalk {
       const std::size_t size = 1 + kLongestCode + std::accumulate(counts.begin(), counts.end(), 0U);
       const bool is_ac = tables[0] >= 16;
       HuffmanTable& table = (is_ac ? ac_ : dc_)[tables[0] & 1];
-      if ((tables[0] & ~0x11) != 0 || size > tables.size() || table.is_read ||
+      if ((tables[0] & ~0x11) != 0 || size > tables.size() || table.is_read() ||
           !table.read(counts, tables.first(size).subspan(1 + kLongestCode), is_ac)) {
         return false;
       }
@@ -225,45 +133,53 @@ class ScanWalk {
     }
     for (std::size_t at = 0; at < frame_.count; ++at) {
       const std::uint8_t tables = header[2 + 2 * at];
-      const BlockCoding coding{&dc_[tables >> 4 & 1], &ac_[tables & 1]};
+      const HuffmanTable& dc = dc_[tables >> 4 & 1];
+      const HuffmanTable& ac = ac_[tables & 1];
       const auto [across, down] = frame_.components[at].sampling;
-      if (header[1 + 2 * at] != frame_.components[at].id || (tables & ~0x11) != 0 || !coding.dc->is_read ||
-          !coding.ac->is_read) {
+      if (header[1 + 2 * at] != frame_.components[at].id || (tables & ~0x11) != 0 || !dc.is_read() ||
+          !ac.is_read()) {
         return false;
       }
-      unit_.insert(unit_.end(), frame_.count == 1 ? 1 : across * down, coding);
+      for (int block = 0; block < (frame_.count == 1 ? 1 : across * down); ++block) {
+        unit_.insert(unit_.end(), {&dc, &ac});
+      }
       if (frame_.count != 1) {
         unit_width_ = std::max<std::size_t>(unit_width_, 8 * across);
         unit_height_ = std::max<std::size_t>(unit_height_, 8 * down);
       }
     }
-    return unit_.size() <= 10;
+    return !unit_.empty() && unit_.size() <= 2 * jpeg::kMostUnitBlocks;
   }
 
   bool walk() {
-    const auto plain = std::make_unique_for_overwrite<std::uint8_t[]>(file_.size() + kSlackBytes);
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): a vector would zero it first.
+    const auto coded =
+        std::make_unique_for_overwrite<std::uint8_t[]>(file_.size() + BlockWalker::kSlackBytes);
     std::size_t units = round_up(frame_.width, unit_width_) / unit_width_ *
                         (round_up(frame_.height, unit_height_) / unit_height_);
-    for (unsigned interval = 0; units != 0; ++interval) {
+    std::vector<Interval> intervals;
+    std::size_t size_bytes = 0;
+    while (units != 0) {
       const std::size_t count = restart_interval_ != 0 ? std::min(restart_interval_, units) : units;
       units -= count;
-      const std::size_t size_bits = 8 * unstuff(plain.get());
+      const std::size_t first_bit = 8 * size_bytes;
+      size_bytes += unstuff(&coded[size_bytes]);
       if (offset_ > file_.size() ||
-          file_[offset_ - 1] != (units == 0 ? jpeg::kImageEnd : jpeg::kFirstRestart + interval % 8)) {
+          file_[offset_ - 1] != (units == 0 ? jpeg::kImageEnd : jpeg::kFirstRestart + intervals.size() % 8)) {
         return false;
       }
-      Bits bits(plain.get());
-      for (std::size_t unit = 0; unit < count; ++unit) {
-        if (!std::ranges::all_of(unit_, [&](const BlockCoding& block) { return skip_block(bits, block); }) ||
-            bits.taken() > size_bits) {
-          return false;
-        }
-      }
-      if (size_bits - bits.taken() >= 8) {
+      intervals.push_back({first_bit, 8 * size_bytes, count * unit_.size() / 2});
+    }
+    std::fill_n(&coded[size_bytes], BlockWalker::kSlackBytes, 0);
+
+    const BlockWalker walker(coded.get(), unit_);
+    std::span<const Interval> left = intervals;
+    for (; left.size() >= kAtOnce; left = left.subspan(kAtOnce)) {
+      if (!are_whole(walker, left.first<kAtOnce>())) {
         return false;
       }
     }
-    return true;
+    return std::ranges::all_of(left, [&](const Interval& interval) { return is_whole(walker, interval); });
   }
 
   /// Copies the coded bytes up to the next marker, and goes past that. Returns how many there are.
@@ -277,7 +193,6 @@ class ScanWalk {
       size += count + (is_stuffed ? 1 : 0);
       offset_ += count + 2;
     }
-    std::fill_n(plain + size, kSlackBytes, 0);
     return size;
   }
 
@@ -287,8 +202,8 @@ class ScanWalk {
   std::size_t restart_interval_ = 0;
   std::array<HuffmanTable, 2> dc_;
   std::array<HuffmanTable, 2> ac_;
-  /// The blocks of one minimum coded unit.
-  std::vector<BlockCoding> unit_;
+  /// The tables of each block of a minimum coded unit.
+  std::vector<const HuffmanTable*> unit_;
   std::size_t unit_width_ = 8;
   std::size_t unit_height_ = 8;
 };
@@ -297,7 +212,7 @@ class ScanWalk {
 
 bool has_whole_scan(ByteView bare_file) {
   try {
-    return std::make_unique<ScanWalk>(bare_file)->is_whole();
+    return std::make_unique<ScanWalk>(bare_file)->finds_every_block();
   } catch (const Error&) {
     return false;
   }
