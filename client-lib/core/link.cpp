@@ -8,6 +8,7 @@ namespace fgpu::client {
 namespace {
 
 constexpr int kConnectAttempts = 5;
+constexpr std::chrono::microseconds kCheckInterval{200};
 
 std::shared_ptr<Link> attach(Lifeline& lifeline, const Settings& settings, std::uint64_t generation,
                              std::uint64_t process) {
@@ -62,6 +63,15 @@ Link::Link(Lifeline lifeline, wire::AttachedT attached, std::uint64_t generation
 bool Link::suits(const Settings& settings) const {
   return find_broker_folder(settings.dir).path == lifeline_.folder().path &&
          device_satisfies(device().device, settings.wanted_device());
+}
+
+bool Link::is_due_a_check(TimePoint now) {
+  const bool is_due =
+      now - checked_at_ >= kCheckInterval || header_.jobs.reader_asleep.load(std::memory_order_relaxed) != 0;
+  if (is_due) {
+    checked_at_ = now;
+  }
+  return is_due;
 }
 
 bool Link::await_engine_exit(TimePoint deadline) const {

@@ -57,6 +57,10 @@ class Link {
   /// Whether the broker or the engine has let go of it. Takes system calls.
   [[nodiscard]] bool is_broken() const { return has_hung_up(doorbell()) || has_hung_up(lifeline_.socket()); }
 
+  /// Whether to ask is_broken() before a job: seldom enough that a busy client pays next to nothing. The ring
+  /// cannot tell, because an engine that dies while polling leaves it looking awake.
+  [[nodiscard]] bool is_due_a_check(TimePoint now);
+
   /// False if the engine's process is known to be there still at the deadline.
   [[nodiscard]] bool await_engine_exit(TimePoint deadline) const;
 
@@ -92,6 +96,7 @@ class Link {
   RingWriter jobs_;
   RingReader completions_;
   std::uint32_t last_buffer_id_ = 0;
+  TimePoint checked_at_;
 };
 
 }  // namespace fgpu::client

@@ -85,8 +85,8 @@ bool queue_job(Client& client, Lock& lock, const std::shared_ptr<Job>& job, Time
       return false;
     }
   }
-  // An engine that is polling was alive a moment ago. One that is asleep may have been dead for days.
-  if (client.link && client.link->header().jobs.reader_asleep.load(std::memory_order_relaxed) != 0) {
+  // The engine may have been dead for days, and a launch with raw addresses cannot be sent a second time.
+  if (client.link && client.link->is_due_a_check(Clock::now())) {
     drop_link_if_broken(client);
   }
   with_link(client, [&](Link& link) { place_host_memory(client.arena, link, *job); });

@@ -1,10 +1,14 @@
 """A lost engine costs the task in flight one error, and the next task nothing."""
 
+import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
+import forkgpu as fg
 
 from . import driver as d
 from .driver import counting, equal, in_child, kill_engine, refused
@@ -148,6 +152,16 @@ def test_an_idle_worker_with_small_tables_gets_no_error_and_keeps_what_kernels_w
 
     in_child(work)
     work()
+
+
+def test_an_idle_worker_gets_no_error_from_an_engine_that_died_looking_awake(cu):
+    worker = Worker(cu, SMALL)
+    worker.task(scratch=True)
+    # The upload wakes the engine, which then never goes back to sleep.
+    os.kill(fg.info()["engine_pid"], signal.SIGSTOP)
+    cu.MemcpyHtoD_v2(worker.scratch, counting(SMALL), 4 * SMALL)
+    kill_engine()
+    worker.task(scratch=True)
 
 
 def test_an_idle_worker_with_large_tables_gets_one_error(cu):
