@@ -1,3 +1,4 @@
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "protocol/error.hpp"
@@ -115,6 +116,21 @@ TEST_CASE("the benchmark reports a contender that fails and goes on") {
     CHECK_THAT(bench.result(case_name, "forkgpu").at("reason").get<std::string>(),
                contains("no_such_setting"));
   }
+}
+
+TEST_CASE("an interrupted benchmark reports what it has measured") {
+  const TemporaryFolder folder;
+  Process bench({installed("bin/forkgpu"), "bench", "--json", folder / "report.json", "--device",
+                 on_gpu() ? "cuda" : "cpu", "--no-peers", "--only=small-1,idle", "--seconds=0.05",
+                 "--repeat=2", "--workers=2", "--idle-seconds=60"});
+  REQUIRE(eventually([&] { return bench.errors().find("small-1, forkgpu: measured") != std::string::npos; }));
+  bench.signal(SIGTERM);
+  CHECK(bench.wait() == 130);
+  const json report = json::parse(read_text(folder / "report.json"));
+  CHECK(report.at("interrupted") == true);
+  check_rate(report.at("results").at(0), 1);
+  CHECK_THAT(bench.output(), contains("small-1"));
+  CHECK_THAT(bench.errors(), contains("interrupted"));
 }
 
 TEST_CASE("plain CUDA fails in a child forked after its parent used it") {

@@ -49,8 +49,21 @@ void add_options(CLI::App& app, Options& options) {
       ->check(CLI::IsMember({"auto", "cpu", "cuda"}));
 }
 
-/// Whether no contender failed.
-bool run_benchmark(const Options& options, const std::string& json_path) {
+/// False if a signal ended them early.
+bool run_cases(Run& run) try {
+  run_rate_cases(run);
+  run_python_cases(run);
+  run_image_cases(run);
+  run_single_cases(run);
+  run_resident_cases(run);
+  run_sharing_cases(run);
+  return true;
+} catch (const Interrupted&) {
+  return false;
+}
+
+/// Returns the exit status.
+int run_benchmark(const Options& options, const std::string& json_path) {
   // Opened first, so that a bad path does not cost a run.
   Descriptor json_file;
   if (!json_path.empty()) {
@@ -59,22 +72,22 @@ bool run_benchmark(const Options& options, const std::string& json_path) {
   }
   catch_interrupts();
   Run run(options);
-  run_rate_cases(run);
-  run_python_cases(run);
-  run_image_cases(run);
-  run_single_cases(run);
-  run_resident_cases(run);
-  run_sharing_cases(run);
+  const bool is_complete = run_cases(run);
 
   Json report = run.report();
+  report["interrupted"] = !is_complete;
   report["targets"] = judge_targets(report);
   report["comparisons"] = compare_rates(report);
   write_all(STDOUT_FILENO, as_bytes(format_tables(report)));
   if (json_file) {
     write_all(json_file.get(), as_bytes(report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'));
   }
-  return std::ranges::none_of(report.at("results"),
-                              [](const Json& result) { return result.at("state") == "failed"; });
+  if (!is_complete) {
+    std::fputs("forkgpu bench: interrupted; the report has the cases that had ended\n", stderr);
+    return 128 + SIGINT;
+  }
+  const auto failed = [](const Json& result) { return result.at("state") == "failed"; };
+  return std::ranges::any_of(report.at("results"), failed) ? 1 : 0;
 }
 
 }  // namespace
@@ -83,13 +96,15 @@ bool run_benchmark(const Options& options, const std::string& json_path) {
 int main(int argc, char** argv) try {
   CLI::App app("Measures forkgpu and its peers: upload, one kernel, download, with every output checked.",
                "forkgpu bench");
-  app.footer("The exit status is 1 if a contender fails. A missed target is no failure.");
+  app.footer(
+      "The exit status is 1 if a contender fails. A missed target is no failure.\n"
+      "After SIGINT or SIGTERM it reports what it has measured, and the status is 130.");
   fgpu::bench::Options options;
   std::string json_path;
   app.add_option("--json", json_path, "Also write the report to this file")->type_name("FILE");
   fgpu::bench::add_options(app, options);
   CLI11_PARSE(app, argc, argv);
-  return fgpu::bench::run_benchmark(options, json_path) ? 0 : 1;
+  return fgpu::bench::run_benchmark(options, json_path);
 } catch (const fgpu::bench::Interrupted&) {
   return 128 + SIGINT;
 } catch (const std::exception& error) {
