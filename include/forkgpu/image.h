@@ -35,8 +35,8 @@ typedef struct fgpu_image_shape {
 /* Flags for opening. */
 #define FGPU_IMAGE_IGNORE_ORIENTATION 1U /* Do not turn it upright as its EXIF data says. */
 #define FGPU_IMAGE_IGNORE_PROFILE 2U     /* Do not convert from its ICC profile to sRGB. */
-#define FGPU_IMAGE_BORROW 4U /* Do not copy the bytes: they outlive every image and job made from this one. \
-                              */
+/* Do not copy the bytes: they outlive every image and job made from this one. */
+#define FGPU_IMAGE_BORROW 4U
 
 /* A JPEG, PNG or WebP file, told apart by content. Only its header is read now, so FGPU_BAD_IMAGE may also
  * come from the job. A picture of more than the setting max_image_pixels is refused. */
@@ -150,11 +150,11 @@ FGPU_API fgpu_status fgpu_image_apply(const fgpu_image* image, const fgpu_image_
 /* ---- Results ---- */
 
 /* Flags for encoding. */
-#define FGPU_IMAGE_PROGRESSIVE 1U   /* JPEG. */
-#define FGPU_IMAGE_OPTIMIZE 2U      /* JPEG: Huffman tables made for this picture. */
-#define FGPU_IMAGE_LOSSLESS 4U      /* WebP. */
-#define FGPU_IMAGE_KEEP_METADATA 8U /* The source's EXIF and XMP data, and a profile that was not applied. \
-                                     */
+#define FGPU_IMAGE_PROGRESSIVE 1U /* JPEG. */
+#define FGPU_IMAGE_OPTIMIZE 2U    /* JPEG: Huffman tables made for this picture. */
+#define FGPU_IMAGE_LOSSLESS 4U    /* WebP. */
+/* The source's EXIF and XMP data, and a profile that was not applied. */
+#define FGPU_IMAGE_KEEP_METADATA 8U
 
 #define FGPU_IMAGE_DEFAULT (-1)
 
