@@ -13,12 +13,7 @@
 namespace fgpu {
 namespace {
 
-constexpr int kReservedDescriptors = 32;
-constexpr int kOwnDescriptors = 32;
-/// While it attaches: its lifeline, its control connection, its ring twice, and both ends of its doorbell.
-constexpr int kDescriptorsPerClient = 6;
-
-std::atomic<int> first_reserved{INT_MAX};
+std::atomic<int> descriptor_limit{INT_MAX};
 
 }  // namespace
 
@@ -28,16 +23,14 @@ void raise_descriptor_limit() {
   if (const rlimit raised{limit.rlim_max, limit.rlim_max}; ::setrlimit(RLIMIT_NOFILE, &raised) == 0) {
     limit = raised;
   }
-  first_reserved = static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX)) - kReservedDescriptors;
+  descriptor_limit = static_cast<int>(std::min<rlim_t>(limit.rlim_cur, INT_MAX));
   if (clients_within_descriptor_limit() == 0) {
     fail(Status::unavailable, "a limit of {} open files is too low for a broker; raise it with ulimit -n",
          limit.rlim_cur);
   }
 }
 
-std::uint32_t clients_within_descriptor_limit() {
-  return std::max(0, (first_reserved - kOwnDescriptors) / kDescriptorsPerClient);
-}
+std::uint32_t clients_within_descriptor_limit() { return clients_within(descriptor_limit); }
 
 Descriptor accept_connection(int listener) {
   // Not accept4(), which is the control gate's.
@@ -46,6 +39,6 @@ Descriptor accept_connection(int listener) {
 }
 
 // The kernel hands out the lowest free number, so a high one means that all below it are taken.
-bool is_reserved_descriptor(int descriptor) { return descriptor >= first_reserved; }
+bool is_reserved_descriptor(int descriptor) { return descriptor >= descriptor_limit - kReservedDescriptors; }
 
 }  // namespace fgpu

@@ -1,10 +1,21 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "protocol/descriptor.hpp"
 
 namespace fgpu {
+
+inline constexpr int kReservedDescriptors = 32;
+inline constexpr int kOwnDescriptors = 32;
+/// While it attaches: its lifeline, its control connection, its ring twice, and both ends of its doorbell.
+inline constexpr int kDescriptorsPerClient = 6;
+
+/// How many clients a broker has room for, with that limit on open descriptors.
+[[nodiscard]] inline std::uint32_t clients_within(int limit) {
+  return std::max(0, (limit - kReservedDescriptors - kOwnDescriptors) / kDescriptorsPerClient);
+}
 
 /// Raises the limit on open descriptors as far as allowed. Throws if it has no room for a client.
 void raise_descriptor_limit();

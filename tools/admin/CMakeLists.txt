@@ -6,3 +6,6 @@ install(TARGETS forkgpu-admin RUNTIME DESTINATION bin)
 target_sources(forkgpu-admin PRIVATE
   convert.cpp convert_files.cpp convert_report.cpp convert_run.cpp convert_steps.cpp convert_values.cpp)
 target_link_libraries(forkgpu-admin PRIVATE forkgpu-image)
+
+target_sources(forkgpu-admin PRIVATE
+  doctor/broker_checks.cpp doctor/doctor.cpp doctor/host_checks.cpp doctor/process_checks.cpp)

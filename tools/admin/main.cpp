@@ -1,12 +1,14 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <limits>
 #include <span>
 
 #include "broker/daemon/helper_path.hpp"
 #include "protocol/error.hpp"
 #include "tools/admin/commands.hpp"
 #include "tools/admin/convert.hpp"
+#include "tools/admin/doctor/doctor.hpp"
 #include "tools/admin/run.hpp"
 
 namespace fgpu {
@@ -39,6 +41,23 @@ std::size_t end_of_own_arguments(std::span<char*> arguments) {
   fail_errno(action);
 }
 
+CLI::App* add_doctor_command(CLI::App& app, doctor::Options& options) {
+  CLI::App* command = app.add_subcommand("doctor", "Check this machine and the broker, and say what to mend");
+  command->footer(
+      "It works with no broker running. The exit status is 4 if a check fails; a warning is no failure.");
+  command->add_flag("--json", options.as_json, "Print JSON");
+  CLI::Option* user =
+      command->add_option("--user", options.user, "Try the broker as this user, which takes root")
+          ->type_name("NAME");
+  command
+      ->add_option("--pid", options.pid,
+                   "Only say whether this process and its parent have NVIDIA's driver open")
+      ->type_name("PID")
+      ->check(CLI::Range(1, std::numeric_limits<pid_t>::max()).description(""))
+      ->excludes(user);
+  return command;
+}
+
 int run(std::span<char*> arguments) {
   CLI::App app("Inspects and controls a forkgpu broker.", "forkgpu");
   std::optional<std::string> dir;
@@ -52,6 +71,8 @@ int run(std::span<char*> arguments) {
   app.fallthrough();
   CLI::App* status = app.add_subcommand("status", "Show the engine, the clients and their memory");
   status->add_flag("--json", as_json, "Print JSON");
+  doctor::Options doctor_options;
+  const CLI::App* examine = add_doctor_command(app, doctor_options);
   const ConvertCommand convert = add_convert_command(app);
   const CLI::App* stop = app.add_subcommand("stop", "Stop the broker, and wait until it has exited");
   const CLI::App* bench =
@@ -73,6 +94,9 @@ int run(std::span<char*> arguments) {
   }
   if (*status) {
     return show_status(find_broker_folder(dir), as_json);
+  }
+  if (*examine) {
+    return doctor::run(find_broker_folder(dir), doctor_options);
   }
   if (*convert.parser) {
     return convert.run(dir);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <ctime>
 
 #include "protocol/control_exchange.hpp"
@@ -28,17 +27,6 @@ std::string log_path(const std::string& folder) { return folder + "/bench.log"; 
 }
 
 }  // namespace
-
-TemporaryFolder::TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "forkgpu-bench-XXXXXX") {
-  if (::mkdtemp(path_.data()) == nullptr) {
-    fail_errno("make a temporary folder");
-  }
-}
-
-TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
 
 OwnBroker::OwnBroker(const Options& options, const std::string& folder)
     : folder_(folder), patience_(options.patience()), process_([&] { become_broker(options, folder); }) {

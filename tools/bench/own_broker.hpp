@@ -9,20 +9,6 @@
 
 namespace fgpu::bench {
 
-/// Owns a new folder, and removes it with all that is in it.
-class TemporaryFolder {
- public:
-  TemporaryFolder();
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 /// A forkgpud that serves only the benchmark.
 class OwnBroker {
  public:

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/temporary_folder.hpp"
 #include "tools/bench/crew.hpp"
 #include "tools/bench/options.hpp"
 #include "tools/bench/own_broker.hpp"
@@ -49,7 +50,7 @@ class Run {
                   const Json& details);
 
   Options options_;
-  TemporaryFolder folder_;
+  TemporaryFolder folder_{"forkgpu-bench"};
   std::string why_no_peers_;
   Json report_;
 };
