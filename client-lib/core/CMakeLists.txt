@@ -6,11 +6,11 @@ add_library(forkgpu SHARED
   launch.cpp lifeline.cpp link.cpp maths.cpp module.cpp program.cpp published.cpp recovery.cpp resubmission.cpp
   saves.cpp settings.cpp staging.cpp strided.cpp submission.cpp suspicion.cpp waiting.cpp)
 add_library(forkgpu::forkgpu ALIAS forkgpu)
-target_include_directories(forkgpu PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(forkgpu PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(forkgpu PRIVATE forkgpu-protocol ${CMAKE_DL_LIBS})
 # nodelete: shared arrays and the fork handlers must outlive a dlclose().
 target_link_options(forkgpu PRIVATE "LINKER:-z,nodelete" "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_target_properties(forkgpu PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-install(TARGETS forkgpu LIBRARY DESTINATION lib)
+install(TARGETS forkgpu EXPORT forkgpuTargets LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/forkgpu DESTINATION include)

@@ -10,6 +10,7 @@ target_link_libraries(forkgpu-image PUBLIC forkgpu PRIVATE forkgpu-codecs forkgp
 # It shares libforkgpu's rule for exports, and has fork handlers too.
 target_link_options(forkgpu-image PRIVATE
   "LINKER:-z,nodelete" "LINKER:--version-script=${PROJECT_SOURCE_DIR}/client-lib/core/exports.map")
-set_target_properties(forkgpu-image PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(forkgpu-image PROPERTIES
+  EXPORT_NAME image VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-install(TARGETS forkgpu-image LIBRARY DESTINATION lib)
+install(TARGETS forkgpu-image EXPORT forkgpuTargets LIBRARY DESTINATION lib)

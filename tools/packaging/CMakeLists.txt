@@ -1,8 +1,9 @@
-# The last step of installing into a wheel, so this folder is added last.
 if(NOT SKBUILD)
+  include(DevelopmentFiles.cmake)
   return()
 endif()
 
+# The last step of installing into a wheel, so this folder is added last.
 # Not cached: pip's copy goes with the environment of one build.
 find_program(patchelf patchelf NO_CACHE)
 if(NOT patchelf)
